@@ -1,0 +1,42 @@
+"""What `read` returns."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from ramp_models.arrays import Floats
+from ramp_models.data.cells import listing
+from ramp_models.data.coding import Coding
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Dataset:
+    """Points and their classes as -1 and 1, with an account of how the file was read. Unpacks as `X, y`."""
+
+    X: Floats
+    y: Floats
+    coding: Coding
+    source: str
+    left_out: tuple[str, ...] = ()
+
+    @property
+    def feature_names(self) -> list[str]:
+        return self.coding.feature_names
+
+    @property
+    def description(self) -> str:
+        label, positives = self.coding.label, int((self.y > 0).sum())
+        one_hot = [feature.column for feature in self.coding.features if feature.levels]
+        lines = [
+            ("read", f"{self.source}: {len(self.y):,} rows, {self.X.shape[1]:,} features"),
+            ("label", f"{label.column!r}: positive class {label.positive!r} ({positives:,} rows), "
+             f"negative class {label.negative!r} ({len(self.y) - positives:,} rows)"),
+            ("one-hot", listing(one_hot, most=20)),
+            *(("left out", what) for what in self.left_out),
+        ]  # fmt: skip
+        return "\n".join(f"{name:<10} {text}" for name, text in lines if text)
+
+    def __iter__(self) -> Iterator[Floats]:
+        return iter((self.X, self.y))
+
+    def __repr__(self) -> str:
+        return self.description

@@ -1,0 +1,101 @@
+"""Which column is the label, and which of its values is the positive class."""
+
+import re
+
+import numpy as np
+
+from ramp_models.arrays import Floats, Integers, Mask
+from ramp_models.data.cells import NUMBER, fold, listing
+from ramp_models.data.coding import Label
+from ramp_models.data.features import finite_numbers
+from ramp_models.data.table import Column, Table
+
+LABEL_NAMES = {"label", "class", "target"}
+
+
+def default_label(table: Table, candidates: list[Column], split_by_user: bool) -> Column:
+    """The last column, unless the format or another column's name says otherwise."""
+    if table.label is not None:
+        return table.columns[table.label]
+    last = candidates[-1]
+    called_label = [column for column in candidates if fold(column.name) in LABEL_NAMES]
+    rivals = [column for column in called_label if split_by_user or _has_two_values(column)]
+    if not rivals or last in called_label:
+        return last
+    if len(rivals) == 1 and not split_by_user and not _has_two_values(last):
+        return rivals[0]
+    raise ValueError(
+        f"the label could be column {rivals[0].name!r} or the last column, {last.name!r}. "
+        f"Say which with --label {table.option_for(rivals[0])} or --label {table.option_for(last)}"
+    )
+
+
+def choose_classes(table: Table, column: Column, rows: Mask, positive: object, threshold: float | None) -> Label:
+    if threshold is not None:
+        if positive is not None:
+            raise ValueError("give --positive or --threshold, not both")
+        limit = _spell(float(threshold))
+        return Label(column.name, f"above {limit}", f"at most {limit}", float(threshold))
+    values = _values(column, rows)
+    if len(values) == 1:
+        raise ValueError(f"the label column {column.name!r} has one class only, {values[0]!r}{_others(table, column)}")
+    if positive is None and len(values) > 2:
+        split = "split them with --threshold NUMBER, or " if column.is_numeric else ""
+        raise ValueError(
+            f"the label column {column.name!r} has {len(values):,} values ({listing(values)}), and needs two. To use "
+            f"it, {split}set one against the rest with --positive VALUE{_others(table, column)}"
+        )
+    wanted = _key(values[-1] if positive is None else str(positive))
+    rest = [value for value in values if _key(value) != wanted]
+    if len(rest) == len(values):
+        raise ValueError(f"no label is {str(positive)!r}: column {column.name!r} holds {listing(values)}")
+    chosen = next(value for value in values if _key(value) == wanted)
+    return Label(column.name, chosen, rest[0] if len(rest) == 1 else f"not {chosen}", gathered=len(rest) > 1)
+
+
+def signs(table: Table, column: Column, rows: Mask, label: Label) -> Floats:
+    """1 and -1 for the two classes, and 0 for a missing label or one of neither class."""
+    if label.threshold is not None:
+        above = finite_numbers(table, column, rows) > label.threshold
+        return np.where(column.missing, 0.0, np.where(above, 1.0, -1.0))[rows]
+    values, places = _spellings(column)
+    sign_of = {_key(label.negative): -1.0, _key(label.positive): 1.0}
+    return np.array([*(sign_of.get(_key(value), -label.gathered) for value in values), 0.0])[places[rows]]
+
+
+def _spellings(column: Column) -> tuple[list[str], Integers]:
+    if not column.is_numeric:
+        return column.words
+    numbers, places = np.unique(column.numbers, return_inverse=True)
+    return [_spell(number) for number in numbers.tolist()], np.where(column.missing, -1, places)
+
+
+def _values(column: Column, rows: Mask) -> list[str]:
+    """The classes in sorted order, each in its commonest spelling."""
+    values, places = _spellings(column)
+    counts = np.bincount(places[rows & ~column.missing], minlength=len(values))
+    if column.is_numeric:
+        return [value for value, count in zip(values, counts, strict=True) if count]
+    commonest = {_key(values[place]): values[place] for place in np.argsort(counts, kind="stable") if counts[place]}
+    return [commonest[key] for key in sorted(commonest)]
+
+
+def _key(value: str) -> str:
+    """Equal for labels that differ only in case or spaces, or that spell the same number."""
+    text = fold(value).replace("\u2212", "-")
+    return _spell(float(text)) if re.match(NUMBER[None], text) else text.replace(" ", "")
+
+
+def _spell(number: float) -> str:
+    return repr(number + 0.0).removesuffix(".0")
+
+
+def _has_two_values(column: Column) -> bool:
+    if column.is_numeric:
+        return len(np.unique(column.numbers[~column.missing])) == 2
+    return len(_values(column, ~column.missing)) == 2
+
+
+def _others(table: Table, label: Column) -> str:
+    names = [column.name for column in table.columns if column is not label and _has_two_values(column)]
+    return ". Or choose another column with --label" + (f"; these have two values: {listing(names)}" if names else "")
