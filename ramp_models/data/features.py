@@ -73,8 +73,6 @@ def finite_numbers(table: Table, column: Column, rows: Mask) -> Floats:
         cause = "which is not finite. Mend the value"
     elif is_number(column.cell(row).strip()):
         cause = "which could have a decimal mark or a thousands mark. Name the decimal mark: --decimal . or --decimal ,"
-    elif row == 0 and faulty.sum() == 1 and table.unit == "line":
-        cause = "which is not a number. Mend the value, remove a row of units, or pass over a title with --skip LINES"
     else:
         cause = f"which is not a plain number. Mend it, or use --drop {option} or --categorical {option}"
     raise ValueError(f"{table.first_fault(column, faulty)}, {cause}")

@@ -18,7 +18,7 @@ MISSING_PATTERN = "^(?:" + "|".join(rf"\Q{spelling}\E" for spelling in MISSING) 
 @dataclass(frozen=True, eq=False)
 class Column:
     name: str
-    cells: pa.Array  # text or float64, with nulls
+    cells: pa.Array | pa.ChunkedArray  # text or float64, with nulls
     decimal: str | None = None
     named: bool = True  # the name is the file's own
     nominal: bool = False  # the file declares that it holds categories
@@ -68,13 +68,13 @@ class Column:
         if self.decimal == ",":
             return None
         try:
-            return _scatter(self.cells.drop_null().cast(pa.float64()), _true(pc.is_valid(self.cells)), np.nan)
+            return _scatter(self.cells.cast(pa.float64()).drop_null(), _true(pc.is_valid(self.cells)), np.nan)
         except pa.ArrowInvalid:
             return None
 
     @cached_property
     def _trimmed(self) -> pa.Array:
-        return pc.utf8_trim(self.cells.cast(pa.string()), SPACES + '\t"')
+        return _whole(pc.utf8_trim(self.cells.cast(pa.string()), SPACES + '\t"'))
 
 
 @dataclass(frozen=True)
@@ -123,13 +123,21 @@ class Table:
 
 
 def _scatter(values: pa.Array, rows: Mask, elsewhere: float) -> Any:
-    # DLPack, because Arrow's own `to_numpy` imports pandas.
+    if rows.all():
+        return _to_numpy(values)
     result = np.full(len(rows), elsewhere)
-    if len(values):
-        result[rows] = np.from_dlpack(values)
+    result[rows] = _to_numpy(values)
     return result
 
 
 def _true(flags: pa.Array) -> Mask:
-    bits = pc.and_kleene(flags, pc.is_valid(flags))
-    return np.from_dlpack(bits.cast(pa.uint8())).astype(bool)
+    return np.asarray(_to_numpy(pc.and_kleene(flags, pc.is_valid(flags)).cast(pa.uint8())), dtype=bool)
+
+
+def _to_numpy(values: pa.Array) -> Any:
+    """By DLPack, because Arrow's own `to_numpy` imports pandas."""
+    return np.from_dlpack(_whole(values)) if len(values) else np.empty(0)
+
+
+def _whole(values: pa.Array | pa.ChunkedArray) -> pa.Array:
+    return values.combine_chunks() if isinstance(values, pa.ChunkedArray) else values

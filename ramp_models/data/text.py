@@ -2,7 +2,6 @@
 
 import bz2
 import gzip
-import io
 import lzma
 import zlib
 from collections.abc import Callable, Iterator
@@ -15,34 +14,29 @@ from ramp_models.data.limits import LIMITS, check_limit
 
 OPENERS: dict[str, Callable[..., Any]] = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.open}
 ENCODINGS = ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "cp1252", "cp1251", "cp932", "gb18030", "cp949"]
-HELD_BEFORE_CHECKED = 2**28
 
 
-def read_text(path: Path, encoding: str | None) -> str:
-    """The file's text, with `\\n` for every kind of line end."""
+def read_utf8(path: Path, encoding: str | None) -> bytes:
+    """The file's text as UTF-8, with `\\n` for every kind of line end. Bytes, as a large text is slow to copy."""
     content = _read_bytes(path)
     encoding = encoding or chardet.detect(content, include_encodings=ENCODINGS)["encoding"]
     if encoding is None:
         raise ValueError("it is not text. Save a spreadsheet as CSV, and end a compressed file's name in .gz")
-    try:
-        return io.TextIOWrapper(io.BytesIO(content), encoding).read().removeprefix("\ufeff")
-    except (UnicodeError, LookupError) as error:
-        raise ValueError(f"it cannot be read as {encoding} ({error}). Name its encoding with --encoding") from error
+    if encoding != "utf-8" or not content.isascii():
+        try:
+            content = content.decode(encoding).removeprefix("\ufeff").encode()
+        except (UnicodeError, LookupError) as error:
+            raise ValueError(f"it cannot be read as {encoding} ({error}). Name its encoding with --encoding") from error
+    return content.replace(b"\r\n", b"\n").replace(b"\r", b"\n") if b"\r" in content else content
 
 
 def _read_bytes(path: Path) -> bytes:
-    """A large file is measured to its end before it is held, so that refusing it takes little memory."""
-    held: list[bytes] = []
-    chunks = _checked_chunks(path)
-    for chunk in chunks:
-        held.append(chunk)
-        if len(held) * len(chunk) > HELD_BEFORE_CHECKED and path.is_file():
-            held.clear()
-            for _ in chunks:
-                pass
-            with _open(path) as stream:
-                return bytes(stream.read())
-    return b"".join(held)
+    """A file is measured to its end before it is held, so that refusing it takes little memory."""
+    if not path.is_file():  # a pipe can be read only once
+        return b"".join(_checked_chunks(path))
+    size = sum(map(len, _checked_chunks(path)))
+    with _open(path) as stream:
+        return bytes(stream.read(size))
 
 
 def _checked_chunks(path: Path) -> Iterator[bytes]:

@@ -8,22 +8,22 @@ from ramp_models.data.formats.delimited import read_delimited
 from ramp_models.data.formats.libsvm import read_libsvm
 from ramp_models.data.options import Layout
 from ramp_models.data.table import Table
-from ramp_models.data.text import read_text
+from ramp_models.data.text import read_utf8
 
-ARFF = re.compile(r"(\s|%.*\n)*+@relation\s", re.IGNORECASE)
+ARFF = re.compile(rb"(\s|%.*\n)*+@relation\s", re.IGNORECASE)
 # A row of zeros is a label alone, so such lines may come first.
-LIBSVM = re.compile(r"(\s|#.*\n|[-+.\d]+[ \t]*\n)*+[^\s,;]+([ \t]+(qid|\d+):[^\s:]+)++[ \t]*(#.*)?$", re.MULTILINE)
+LIBSVM = re.compile(rb"(\s|#.*\n|[-+.\d]+[ \t]*\n)*+[^\s,;]+([ \t]+(qid|\d+):[^\s:]+)++[ \t]*(#.*)?$", re.MULTILINE)
 
 
 def read_table(path: Path, layout: Layout) -> Table:
-    text = read_text(path, layout.encoding)
+    text = read_utf8(path, layout.encoding)
     if layout.skip:  # blanked, so that the other lines keep their numbers
-        *skipped, text = (text + "\n").split("\n", layout.skip)
-        text = "\n" * len(skipped) + text
+        *skipped, text = (text + b"\n").split(b"\n", layout.skip)
+        text = b"\n" * len(skipped) + text
     if not text or text.isspace():
         raise ValueError("it is empty")
     if ARFF.match(text):
-        return read_arff(text)
+        return read_arff(text.decode())
     if layout.separator is None and LIBSVM.match(text):
         return read_libsvm(text)
     return read_delimited(text, layout)

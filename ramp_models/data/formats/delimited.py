@@ -18,17 +18,17 @@ from ramp_models.data.options import Layout
 from ramp_models.data.table import Column, Table
 
 SEPARATORS = {",": "commas", ";": "semicolons", "\t": "tabs", "|": "bars", " ": "spaces"}
-HEAD_ROWS, HEAD_CELLS, SNIFFED_CHARACTERS = 200, 20_000, 20_000
+HEAD_ROWS, HEAD_CELLS, SNIFFED_BYTES = 200, 20_000, 20_000
 
 
-def read_delimited(text: str, layout: Layout) -> Table:
+def read_delimited(text: bytes, layout: Layout) -> Table:
     separator, quote = _dialect(text, layout.separator)
     if separator == " ":  # aligned columns: a run of blanks is one separator
-        text = "\n".join(" ".join(line.split()) for line in text.split("\n"))
+        text = b"\n".join(b" ".join(line.split()) for line in io.BytesIO(text))
     heading = find_heading(_first_rows(text, separator, quote), layout.header)
     if not heading.body:
         raise ValueError("it has a header, but no rows of data")
-    check_shape(text.count("\n") - heading.lines, heading.width - 1)
+    check_shape(text.count(b"\n") - heading.lines, heading.width - 1)
     cells, lines = _parse(text, separator, quote, heading)
     decimal = layout.decimal or decimal_mark(cell for row in heading.body for cell in row.cells)
     table = Table(
@@ -41,9 +41,9 @@ def read_delimited(text: str, layout: Layout) -> Table:
     return _account_for_titles(_without_blank_rows(table), heading)
 
 
-def _dialect(text: str, separator: str | None) -> tuple[str, str]:
-    sample = text[:SNIFFED_CHARACTERS].replace("\0", "")
-    if len(text) > SNIFFED_CHARACTERS:
+def _dialect(text: bytes, separator: str | None) -> tuple[str, str]:
+    sample = text[:SNIFFED_BYTES].decode(errors="ignore").replace("\0", "")
+    if len(text) > SNIFFED_BYTES:
         sample = sample.rpartition("\n")[0] or sample
     dialect = clevercsv.Detector().detect(sample.strip("\n"), delimiters=[separator] if separator else SEPARATORS)
     if dialect is None and separator is None:
@@ -52,9 +52,8 @@ def _dialect(text: str, separator: str | None) -> tuple[str, str]:
     return separator or (dialect and dialect.delimiter) or ",", quote
 
 
-def _first_rows(text: str, separator: str, quote: str) -> list[Row]:
-    head = text[: 2 * LIMITS["bytes in one line"]]
-    reader = csv.reader(io.StringIO(head), delimiter=separator, quotechar=quote)
+def _first_rows(text: bytes, separator: str, quote: str) -> list[Row]:
+    reader = csv.reader(map(bytes.decode, io.BytesIO(text)), delimiter=separator, quotechar=quote)
     rows: list[Row] = []
     try:
         for cells in islice((cells for cells in reader if "".join(cells).strip()), HEAD_ROWS):
@@ -69,7 +68,7 @@ def _first_rows(text: str, separator: str, quote: str) -> list[Row]:
     return rows
 
 
-def _parse(text: str, separator: str, quote: str, heading: Heading) -> tuple[list[pa.Array], Integers]:
+def _parse(text: bytes, separator: str, quote: str, heading: Heading) -> tuple[list[pa.ChunkedArray], Integers]:
     """The cells of each column as text, and the line of each row."""
     blank: list[int] = []
     uneven: list[pyarrow.csv.InvalidRow] = []
@@ -84,12 +83,12 @@ def _parse(text: str, separator: str, quote: str, heading: Heading) -> tuple[lis
     names = [str(j) for j in range(heading.width)]
     try:
         cells = pyarrow.csv.read_csv(
-            pa.BufferReader(text.encode()),
+            pa.BufferReader(text),
             pyarrow.csv.ReadOptions(
                 column_names=names,
                 skip_rows=heading.lines,
                 use_threads=False,  # rows are numbered only on one thread
-                block_size=2 * LIMITS["bytes in one line"],
+                block_size=LIMITS["bytes in one line"],
             ),
             pyarrow.csv.ParseOptions(
                 delimiter=separator,
@@ -107,7 +106,7 @@ def _parse(text: str, separator: str, quote: str, heading: Heading) -> tuple[lis
             raise
         raise _uneven(uneven[0].number, uneven[0].text, uneven[0].actual_columns, heading.width) from error
     lines = heading.lines + 1 + np.arange(cells.num_rows + len(blank))
-    return [column.combine_chunks() for column in cells.columns], lines[~np.isin(lines, blank)]
+    return cells.columns, lines[~np.isin(lines, blank)]
 
 
 def _uneven(line: int, text: str, fields: int, width: int, remedy: str = "") -> ValueError:
@@ -117,7 +116,7 @@ def _uneven(line: int, text: str, fields: int, width: int, remedy: str = "") -> 
     )
 
 
-def _named_columns(names: list[str], cells: list[pa.Array], decimal: str | None) -> list[Column]:
+def _named_columns(names: list[str], cells: list[pa.ChunkedArray], decimal: str | None) -> list[Column]:
     columns: dict[str, Column] = {}
     for number, (given, column) in enumerate(zip(names, cells, strict=True), start=1):
         name = given or f"column {number}"

@@ -49,9 +49,21 @@ def find_heading(rows: list[Row], header: bool | None) -> Heading:
         if above and _is_uneven_header(above, width) and not _is_header(first, below, unsure=False):
             return Heading(width, rows[: start - 1], above, rows[start:])
         if header or _is_header(first, below):
+            _refuse_second_header(first, below)
             return Heading(width, rows[:start], first, rows[start + 1 :])
     start = rows.index(next((row for row in full if row.filled > 1 or is_number(row.cells[0])), first))
     return Heading(width, rows[:start], None, rows[start:])
+
+
+def _refuse_second_header(header: Row, below: list[Row]) -> None:
+    if len(below) < 2 or any(map(resembles_number, below[0].cells)):
+        return
+    cells = zip(below[0].cells, below[1].cells, strict=True)
+    if sum(cell not in MISSING and is_number(under) for cell, under in cells) > 1:
+        raise ValueError(
+            f"line {below[0].line} ({listing(below[0].cells)}) has no numbers, like a row of units or a second header. "
+            f"Remove it or, if it holds the column names, pass over the lines above with --skip {header.line}"
+        )
 
 
 def _is_padded_title(row: Row) -> bool:

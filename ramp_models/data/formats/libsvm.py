@@ -13,13 +13,13 @@ FORMAT = "LIBSVM"
 FEATURE_NAME = re.compile(r"feature \d+")
 
 
-def read_libsvm(text: str) -> Table:
+def read_libsvm(text: bytes) -> Table:
     _refuse_huge_index(text)
     from sklearn.datasets import load_svmlight_file
 
     try:
         # Features keep the file's own indices, so that two files agree whether or not each uses index 0.
-        X, y = load_svmlight_file(io.BytesIO(text.encode()), zero_based=True)
+        X, y = load_svmlight_file(io.BytesIO(text), zero_based=True)
     except (ValueError, OverflowError) as error:
         raise ValueError(f"it is not valid LIBSVM text ({error})") from error
     first = 0 if (X.indices == 0).any() else 1
@@ -30,9 +30,9 @@ def read_libsvm(text: str) -> Table:
     return Table(FORMAT, columns, np.arange(1, len(y) + 1), unit="row", label=len(columns) - 1)
 
 
-def _refuse_huge_index(text: str) -> None:
+def _refuse_huge_index(text: bytes) -> None:
     """Before parsing, which overflows on such an index. The pattern starts at the colon, as that scans fastest."""
-    for colon in re.finditer(r":(?<=\d{7}:)", text):
-        line = text[text.rfind("\n", 0, colon.start()) + 1 : colon.start()]
-        if "#" not in line and (index := line.split()[-1]).isdecimal():
+    for colon in re.finditer(rb":(?<=\d{7}:)", text):
+        line = text[text.rfind(b"\n", 0, colon.start()) + 1 : colon.start()]
+        if b"#" not in line and (index := line.split()[-1]).isdigit():
             check_limit("features", int(index))
