@@ -17,7 +17,7 @@ NUMBER = {
 
 # A number in any dress: $1,200 or 12 % or (3.5) or EUR 7 or 80 kg. Not A11, 10-19 or 2nd.
 _DRESSED_NUMBER = re.compile(
-    r"(?!\d+(st|nd|rd|th)$)([A-Z]{3} |[A-Z]{1,2}\$)?\W*\d[\d.,'\u2019\s]*([eE][-+]?\d+)?\D{0,8}"
+    r"(?!\d+(st|nd|rd|th)$)([A-Z]{3} |[A-Z]{1,2}\$)?\W*\d([\d.,'\u2019\s]|(?<=\s)-(?=\d))*([eE][-+]?\d+)?\D{0,8}"
 )
 
 
@@ -44,6 +44,16 @@ def tidy(text: str) -> str:
 def fold(text: str) -> str:
     """One spelling for texts that differ only in case or spaces."""
     return tidy(text).casefold()
+
+
+def meaning(text: str) -> str:
+    """Equal for values that differ only in case or spaces, or that spell the same number."""
+    folded = fold(text).replace("\u2212", "-")
+    return spell(float(folded)) if re.match(NUMBER[None], folded) else folded.replace(" ", "")
+
+
+def spell(number: float) -> str:
+    return repr(number + 0.0).removesuffix(".0")
 
 
 def listing(items: Iterable[object], most: int = 8) -> str:

@@ -1,9 +1,11 @@
 """From columns to a matrix: numbers stay numbers, and categories are one-hot coded."""
 
+import re
+
 import numpy as np
 
 from ramp_models.arrays import Floats, Mask
-from ramp_models.data.cells import is_number, listing, resembles_number
+from ramp_models.data.cells import is_number, listing, meaning, resembles_number
 from ramp_models.data.coding import Feature
 from ramp_models.data.limits import check_shape
 from ramp_models.data.options import Missing
@@ -12,19 +14,18 @@ from ramp_models.data.table import Column, Table
 
 def choose_feature(table: Table, column: Column, rows: Mask, categorical: bool) -> Feature:
     """Text is taken for categories only where none of it resembles a number, and its values repeat."""
-    if not categorical and not column.nominal:
-        if np.isfinite(column.numbers[rows]).any() or column.is_numeric:
-            return Feature(column.name)
-        levels, count = column.distinct_words(rows), int(rows.sum())
-        if any(map(resembles_number, levels)):
-            return Feature(column.name)
-        if len(levels) > max(10, count / 2) or len(levels) == count > 3:
-            option = table.option_for(column)
-            raise ValueError(
-                f"column {column.name!r} has {len(levels):,} different texts in {count:,} rows ({listing(levels, 3)}), "
-                f"like names or dates. Leave it out with --drop {option}, or code it with --categorical {option}"
-            )
-    return Feature(column.name, tuple(column.distinct_words(rows)))
+    if categorical or column.nominal:
+        return Feature(column.name, tuple(column.distinct_words(rows)))
+    if not np.isnan(column.numbers[rows]).all() or any(map(resembles_number, levels := column.distinct_words(rows))):
+        finite_numbers(table, column, rows, could_recode=True)
+        return Feature(column.name)
+    count = int(rows.sum())
+    if len(levels) > max(10, count / 2) or len(levels) == count > 3:
+        raise ValueError(
+            f"column {column.name!r} has {len(levels):,} different texts in {count:,} rows ({listing(levels, 3)}), "
+            f"like names or dates. To go on, {_recoding(table, column)}"
+        )
+    return Feature(column.name, tuple(levels))
 
 
 def complete_rows(table: Table, gaps: dict[str, Mask], missing: Missing, kind: str = "missing values") -> Mask:
@@ -43,10 +44,13 @@ def complete_rows(table: Table, gaps: dict[str, Mask], missing: Missing, kind: s
 
 
 def level_of_rows(column: Column, levels: tuple[str, ...]) -> Floats:
-    """Each row's index in `levels`, and NaN where it has none."""
+    """Each row's index in `levels`, and NaN where it has none. Another spelling counts if it fits one level only."""
     words, places = column.words
-    index = {level: position for position, level in enumerate(levels)}
-    return np.array([*(index.get(word, np.nan) for word in words), np.nan])[places]
+    exact = {level: index for index, level in enumerate(levels)}
+    loose: dict[str, float] = {}
+    for level, index in exact.items():
+        loose[meaning(level)] = np.nan if meaning(level) in loose else index
+    return np.array([*(exact.get(word, loose.get(meaning(word), np.nan)) for word in words), np.nan])[places]
 
 
 def feature_matrix(table: Table, coded: list[tuple[Feature, Column]], rows: Mask) -> Floats:
@@ -63,16 +67,25 @@ def feature_matrix(table: Table, coded: list[tuple[Feature, Column]], rows: Mask
     return np.ascontiguousarray(by_feature.T)
 
 
-def finite_numbers(table: Table, column: Column, rows: Mask) -> Floats:
+def finite_numbers(table: Table, column: Column, rows: Mask, could_recode: bool = False) -> Floats:
     """The column's numbers, once each of `rows` is known to hold a finite one or to be missing."""
     faulty = rows & ~column.missing & ~np.isfinite(column.numbers)
     if not faulty.any():
         return column.numbers
-    row, option = int(faulty.argmax()), table.option_for(column)
+    row = int(faulty.argmax())
     if np.isinf(column.numbers[row]):
         cause = "which is not finite. Mend the value"
     elif is_number(column.cell(row).strip()):
         cause = "which could have a decimal mark or a thousands mark. Name the decimal mark: --decimal . or --decimal ,"
+    elif re.search(r"\d(\s*[;|]\s*|\s+)-?\d", column.cell(row)):
+        cause = f"which is not one number. The file was read as {table.format}; --separator changes that"
     else:
-        cause = f"which is not a plain number. Mend it, or use --drop {option} or --categorical {option}"
+        cause = "which is not a plain number. Mend the value" + (
+            f", {_recoding(table, column)}" if could_recode else ""
+        )
     raise ValueError(f"{table.first_fault(column, faulty)}, {cause}")
+
+
+def _recoding(table: Table, column: Column) -> str:
+    option = table.option_for(column)
+    return f"leave the column out with --drop {option}, or one-hot code it with --categorical {option}"

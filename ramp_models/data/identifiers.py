@@ -4,6 +4,7 @@ import re
 
 import numpy as np
 
+from ramp_models.arrays import Floats
 from ramp_models.data.table import Column, Table
 
 ROW_NAMES = re.compile(r"unnamed: \d+(\.\d+)?|row[ ._]?names?|\.\.\.1", re.IGNORECASE)
@@ -38,10 +39,10 @@ def refuse_likely_identifier(table: Table, column: Column) -> None:
 def _could_name_rows(column: Column, distinct_share: float) -> bool:
     present = ~column.missing
     if not column.is_numeric:
-        return len(column.distinct_words(present)) > distinct_share * present.sum()
+        return len(column.distinct_words(present)) > distinct_share * int(present.sum())
     values = column.numbers[present]
     return _are_whole(values) and len(np.unique(values)) > distinct_share * len(values)
 
 
-def _are_whole(values: np.ndarray) -> bool:
+def _are_whole(values: Floats) -> bool:
     return bool((np.isfinite(values) & (values >= 0) & (values == values.round())).all())

@@ -1,11 +1,9 @@
 """Which column is the label, and which of its values is the positive class."""
 
-import re
-
 import numpy as np
 
 from ramp_models.arrays import Floats, Integers, Mask
-from ramp_models.data.cells import NUMBER, fold, listing
+from ramp_models.data.cells import fold, listing, meaning, spell
 from ramp_models.data.coding import Label
 from ramp_models.data.features import finite_numbers
 from ramp_models.data.table import Column, Table
@@ -34,7 +32,7 @@ def choose_classes(table: Table, column: Column, rows: Mask, positive: object, t
     if threshold is not None:
         if positive is not None:
             raise ValueError("give --positive or --threshold, not both")
-        limit = _spell(float(threshold))
+        limit = spell(float(threshold))
         return Label(column.name, f"above {limit}", f"at most {limit}", float(threshold))
     values = _values(column, rows)
     if len(values) == 1:
@@ -45,11 +43,11 @@ def choose_classes(table: Table, column: Column, rows: Mask, positive: object, t
             f"the label column {column.name!r} has {len(values):,} values ({listing(values)}), and needs two. To use "
             f"it, {split}set one against the rest with --positive VALUE{_others(table, column)}"
         )
-    wanted = _key(values[-1] if positive is None else str(positive))
-    rest = [value for value in values if _key(value) != wanted]
+    wanted = meaning(values[-1] if positive is None else str(positive))
+    rest = [value for value in values if meaning(value) != wanted]
     if len(rest) == len(values):
         raise ValueError(f"no label is {str(positive)!r}: column {column.name!r} holds {listing(values)}")
-    chosen = next(value for value in values if _key(value) == wanted)
+    chosen = next(value for value in values if meaning(value) == wanted)
     return Label(column.name, chosen, rest[0] if len(rest) == 1 else f"not {chosen}", gathered=len(rest) > 1)
 
 
@@ -59,15 +57,15 @@ def signs(table: Table, column: Column, rows: Mask, label: Label) -> Floats:
         above = finite_numbers(table, column, rows) > label.threshold
         return np.where(column.missing, 0.0, np.where(above, 1.0, -1.0))[rows]
     values, places = _spellings(column)
-    sign_of = {_key(label.negative): -1.0, _key(label.positive): 1.0}
-    return np.array([*(sign_of.get(_key(value), -label.gathered) for value in values), 0.0])[places[rows]]
+    sign_of = {meaning(label.negative): -1.0, meaning(label.positive): 1.0}
+    return np.array([*(sign_of.get(meaning(value), -label.gathered) for value in values), 0.0])[places[rows]]
 
 
 def _spellings(column: Column) -> tuple[list[str], Integers]:
     if not column.is_numeric:
         return column.words
     numbers, places = np.unique(column.numbers, return_inverse=True)
-    return [_spell(number) for number in numbers.tolist()], np.where(column.missing, -1, places)
+    return [spell(number) for number in numbers.tolist()], np.where(column.missing, -1, places)
 
 
 def _values(column: Column, rows: Mask) -> list[str]:
@@ -76,18 +74,8 @@ def _values(column: Column, rows: Mask) -> list[str]:
     counts = np.bincount(places[rows & ~column.missing], minlength=len(values))
     if column.is_numeric:
         return [value for value, count in zip(values, counts, strict=True) if count]
-    commonest = {_key(values[place]): values[place] for place in np.argsort(counts, kind="stable") if counts[place]}
+    commonest = {meaning(values[place]): values[place] for place in np.argsort(counts, kind="stable") if counts[place]}
     return [commonest[key] for key in sorted(commonest)]
-
-
-def _key(value: str) -> str:
-    """Equal for labels that differ only in case or spaces, or that spell the same number."""
-    text = fold(value).replace("\u2212", "-")
-    return _spell(float(text)) if re.match(NUMBER[None], text) else text.replace(" ", "")
-
-
-def _spell(number: float) -> str:
-    return repr(number + 0.0).removesuffix(".0")
 
 
 def _has_two_values(column: Column) -> bool:

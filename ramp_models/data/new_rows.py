@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from ramp_models.arrays import Floats, Integers
+from ramp_models.arrays import Floats, Integers, Mask
 from ramp_models.data.cells import listing
 from ramp_models.data.coding import Coding
 from ramp_models.data.features import complete_rows, feature_matrix, level_of_rows
@@ -25,7 +25,7 @@ class NewRows:
     y: Floats  # 0 where the file gives no label that the model knows
     places: Integers  # where each row is in the file, from 1
     unit: str  # what `places` counts: "line" or "row"
-    notes: tuple[str, ...]
+    description: str
 
 
 def read_new_rows(
@@ -50,11 +50,13 @@ def read_new_rows(
         X = feature_matrix(table, coded, rows)
         target = columns.get(coding.label.column)
         y = np.zeros(len(X)) if target is None else signs(table, target, rows, coding.label)
-    notes = () if rows.all() else (f"{table.where(~rows)}, for {kind}",)
-    return NewRows(X, y, table.places[rows], table.unit, (*table.notes, *notes))
+    left_out = [*table.notes, *([] if rows.all() else [f"{table.where(~rows)}, for {kind}"])]
+    lines = [f"{'read':<10} {Path(path).name} ({table.format}): {len(X):,} rows"]
+    lines += [f"{'left out':<10} {what}" for what in left_out]
+    return NewRows(X, y, table.places[rows], table.unit, "\n".join(lines))
 
 
-def _words(column: Column, rows: np.ndarray) -> list[str]:
+def _words(column: Column, rows: Mask) -> list[str]:
     return column.distinct_words(rows) if rows.any() else []
 
 

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
+from numpy.typing import NDArray
 
 from ramp_models.arrays import Floats, Integers, Mask
 from ramp_models.data.cells import MISSING, NUMBER, SPACES, fold, listing, tidy
@@ -36,13 +37,13 @@ class Column:
         for old, new in respellings.items():
             if old.encode() in characters:
                 digits = pc.replace_substring(digits, old, new)
-        return _scatter(digits.cast(pa.float64()), _true(valid), np.nan)
+        return _scatter(digits.cast(pa.float64()), to_mask(valid), np.nan)
 
     @cached_property
     def missing(self) -> Mask:
         if self._plain is not None:
             return np.isnan(self._plain)
-        return _true(pc.is_null(self.cells)) | _true(pc.match_substring_regex(self._trimmed, MISSING_PATTERN))
+        return to_mask(pc.is_null(self.cells)) | to_mask(pc.match_substring_regex(self._trimmed, MISSING_PATTERN))
 
     @cached_property
     def is_numeric(self) -> bool:
@@ -52,7 +53,7 @@ class Column:
     def words(self) -> tuple[list[str], Integers]:
         """The distinct texts, and each row's place among them: -1 where the cell is missing."""
         coded = self._trimmed.dictionary_encode()
-        places = _scatter(coded.indices.drop_null(), _true(pc.is_valid(coded)), -1)
+        places = _scatter(coded.indices.drop_null(), to_mask(pc.is_valid(coded)), -1)
         return [tidy(word) for word in coded.dictionary.to_pylist()], np.where(self.missing, -1, places)
 
     def distinct_words(self, rows: Mask) -> list[str]:
@@ -64,11 +65,14 @@ class Column:
 
     @cached_property
     def _plain(self) -> Floats | None:
-        """The numbers, if every cell is null or a number as a program writes it."""
+        """The numbers, if every cell is null, empty or a number as a program writes it."""
         if self.decimal == ",":
             return None
+        is_text = self.cells.type == pa.string()
+        filled = pc.binary_length(self.cells).cast(pa.bool_()) if is_text else pc.is_valid(self.cells)
+        rows = to_mask(filled)
         try:
-            return _scatter(self.cells.cast(pa.float64()).drop_null(), _true(pc.is_valid(self.cells)), np.nan)
+            return _scatter((self.cells if rows.all() else self.cells.filter(filled)).cast(pa.float64()), rows, np.nan)
         except pa.ArrowInvalid:
             return None
 
@@ -122,19 +126,19 @@ class Table:
         return {column.name: column for column in self.columns}, {fold(column.name): column for column in self.columns}
 
 
-def _scatter(values: pa.Array, rows: Mask, elsewhere: float) -> Any:
+def _scatter(values: pa.Array, rows: Mask, elsewhere: float) -> NDArray[Any]:
     if rows.all():
-        return _to_numpy(values)
+        return to_numpy(values)
     result = np.full(len(rows), elsewhere)
-    result[rows] = _to_numpy(values)
+    result[rows] = to_numpy(values)
     return result
 
 
-def _true(flags: pa.Array) -> Mask:
-    return np.asarray(_to_numpy(pc.and_kleene(flags, pc.is_valid(flags)).cast(pa.uint8())), dtype=bool)
+def to_mask(flags: pa.Array) -> Mask:
+    return np.asarray(to_numpy(pc.and_kleene(flags, pc.is_valid(flags)).cast(pa.uint8())), dtype=bool)
 
 
-def _to_numpy(values: pa.Array) -> Any:
+def to_numpy(values: pa.Array) -> NDArray[Any]:
     """By DLPack, because Arrow's own `to_numpy` imports pandas."""
     return np.from_dlpack(_whole(values)) if len(values) else np.empty(0)
 

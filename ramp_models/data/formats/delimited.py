@@ -2,12 +2,14 @@
 
 import csv
 import io
+import re
 from dataclasses import replace
 from itertools import islice
 
 import clevercsv
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 import pyarrow.csv
 
 from ramp_models.arrays import Integers
@@ -15,7 +17,7 @@ from ramp_models.data.cells import MISSING, decimal_mark, is_number, listing
 from ramp_models.data.formats.heading import Heading, Row, find_heading
 from ramp_models.data.limits import LIMITS, check_limit, check_shape
 from ramp_models.data.options import Layout
-from ramp_models.data.table import Column, Table
+from ramp_models.data.table import Column, Table, to_mask, to_numpy
 
 SEPARATORS = {",": "commas", ";": "semicolons", "\t": "tabs", "|": "bars", " ": "spaces"}
 HEAD_ROWS, HEAD_CELLS, SNIFFED_BYTES = 200, 20_000, 20_000
@@ -28,7 +30,8 @@ def read_delimited(text: bytes, layout: Layout) -> Table:
     heading = find_heading(_first_rows(text, separator, quote), layout.header)
     if not heading.body:
         raise ValueError("it has a header, but no rows of data")
-    check_shape(text.count(b"\n") - heading.lines, heading.width - 1)
+    last_line = text.count(b"\n") + (not text.endswith(b"\n"))
+    check_shape(last_line - heading.lines, heading.width - 1)
     cells, lines = _parse(text, separator, quote, heading)
     decimal = layout.decimal or decimal_mark(cell for row in heading.body for cell in row.cells)
     table = Table(
@@ -38,18 +41,26 @@ def read_delimited(text: bytes, layout: Layout) -> Table:
         _named_columns(heading.names, cells, decimal),
         lines,
     )
+    if lines[-1] < last_line:
+        table = _with_true_lines(table, separator)
     return _account_for_titles(_without_blank_rows(table), heading)
 
 
 def _dialect(text: bytes, separator: str | None) -> tuple[str, str]:
-    sample = text[:SNIFFED_BYTES].decode(errors="ignore").replace("\0", "")
-    if len(text) > SNIFFED_BYTES:
-        sample = sample.rpartition("\n")[0] or sample
-    dialect = clevercsv.Detector().detect(sample.strip("\n"), delimiters=[separator] if separator else SEPARATORS)
+    dialect = clevercsv.Detector().detect(_sample(text), delimiters=[separator] if separator else SEPARATORS)
     if dialect is None and separator is None:
         raise ValueError("more than one separator fits it. Name the right one with --separator")
     quote = "'" if dialect and dialect.quotechar == "'" else '"'
     return separator or (dialect and dialect.delimiter) or ",", quote
+
+
+def _sample(text: bytes) -> str:
+    """Typical rows: whole lines, away from any title, without the blanks that only pad them."""
+    head = text[:SNIFFED_BYTES].decode(errors="ignore").replace("\0", "")
+    lines = [line.strip(" ") for line in head.split("\n") if line.strip()]
+    if len(text) > SNIFFED_BYTES and len(lines) > 1:
+        lines.pop()
+    return re.sub(r"(?<=[,; ]) +", "", "\n".join(lines[len(lines) // 4 :]))
 
 
 def _first_rows(text: bytes, separator: str, quote: str) -> list[Row]:
@@ -98,7 +109,9 @@ def _parse(text: bytes, separator: str, quote: str, heading: Heading) -> tuple[l
                 invalid_row_handler=skip_only_if_blank,
             ),
             pyarrow.csv.ConvertOptions(
-                column_types=dict.fromkeys(names, pa.string()), null_values=MISSING, strings_can_be_null=True
+                column_types=dict.fromkeys(names, pa.string()),
+                null_values=[spelling for spelling in MISSING if spelling],
+                strings_can_be_null=True,
             ),
         )
     except pa.ArrowInvalid as error:
@@ -126,10 +139,23 @@ def _named_columns(names: list[str], cells: list[pa.ChunkedArray], decimal: str 
     return list(columns.values())
 
 
+def _with_true_lines(table: Table, separator: str) -> Table:
+    """Count the line ends inside quoted cells, and refuse a cell that has swallowed rows."""
+    extra = np.zeros(len(table.places), dtype=np.int64)
+    whole_row = rf"\n(?:[^\n]*?\x{ord(separator):02x}){{{min(len(table.columns) - 1, 100)}}}"
+    for column in table.columns:
+        if (swallowed := to_mask(pc.match_substring_regex(column.cells, whole_row))).any():
+            raise ValueError(f"{table.first_fault(column, swallowed)}: a quote left open has swallowed the next rows")
+        extra[to_mask(pc.is_valid(column.cells))] += to_numpy(pc.count_substring(column.cells.drop_null(), "\n"))
+    return replace(table, places=table.places + extra.cumsum() - extra)
+
+
 def _without_blank_rows(table: Table) -> Table:
-    blank = np.logical_and.reduce([column.missing for column in table.columns])
-    if not blank.any():
-        return table
+    blank = np.ones(len(table.places), dtype=bool)
+    for column in table.columns:
+        blank &= to_mask(pc.match_substring_regex(column.cells, r"^\s*$"))
+        if not blank.any():
+            return table
     kept = pa.Array.from_buffers(pa.uint8(), len(blank), [None, pa.py_buffer(~blank)]).cast(pa.bool_())
     columns = [replace(column, cells=column.cells.filter(kept)) for column in table.columns]
     return replace(table, columns=columns, places=table.places[~blank])

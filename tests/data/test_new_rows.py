@@ -1,0 +1,66 @@
+import pytest
+
+from ramp_models.data import read
+from ramp_models.data.new_rows import read_new_rows
+
+TRAINING = "id,size,colour,label\n7,0.5,red,yes\n8,1.5,blue,no\n9,2.5,red,no\n"
+
+
+@pytest.fixture
+def coding(write):
+    return read(write(TRAINING, "training.csv")).coding
+
+
+@pytest.mark.parametrize(
+    ("text", "y"),
+    [
+        ("id,size,colour,label\n1,4.5,red,YES\n", 1),
+        ("Label;extra;Colour;Size\nno;1;red;4,5\n", -1),
+        ("colour,size\nred,4.5\n", 0),
+        ("size,colour,label\n4.5,red,\n", 0),
+        ("size,colour,label\n4.5,red,maybe\n", 0),
+        ("1,4.5,red,no\n", -1),
+        ("1,4.5,red\n", 0),
+        ("4.5,red\n", 0),
+    ],
+)
+def test_new_rows_are_coded_as_in_training(write, coding, text, y):
+    rows = read_new_rows(write(text), coding)
+    assert rows.X.tolist() == [[4.5, 0, 1]]
+    assert rows.y.tolist() == [y]
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("size,shade\n1,red\n", "lacks columns .*'colour'"),
+        ("size,colour\n1,red\n1,green\n", r"never saw \('green'\).*line 3"),
+        ("size,colour\n1,red\n2,red\nbig,red\n", "line 4 has 'big'"),
+        ("1,2,3,4,5\n", "matched by position"),
+        ("1 1:0.5\n", "lacks columns"),
+    ],
+)
+def test_rows_that_do_not_fit_are_refused(write, coding, text, message):
+    with pytest.raises(ValueError, match=message):
+        read_new_rows(write(text), coding)
+
+
+def test_dropped_rows_leave_the_others_their_places(write, coding):
+    rows = read_new_rows(write("size,colour\n1,red\n?,red\n3,blue\n"), coding, missing="drop")
+    assert rows.places.tolist() == [2, 4]
+
+
+def test_libsvm_features_go_by_index(write):
+    coding = read(write("1 0:1 2:2\n-1 1:3 3:1\n", "training")).coding
+    assert read_new_rows(write("1 2:5\n"), coding).X.tolist() == [[0, 0, 5, 0]]
+
+
+def test_numbers_coded_as_categories_match_in_any_spelling(write):
+    coding = read(write("zone,label\n1,a\n2,b\n", "training.csv"), categorical="zone").coding
+    assert read_new_rows(write("zone,label\n2.0,a\n"), coding).X.tolist() == [[0, 1]]
+
+
+def test_a_model_of_one_feature_reads_one_column(write):
+    coding = read(write("size,label\n1,a\n2,b\n", "training.csv")).coding
+    assert read_new_rows(write("size\n3\n4\n5\n"), coding).X.tolist() == [[3], [4], [5]]
+    assert read_new_rows(write("3\n4\n5\n"), coding).X.tolist() == [[3], [4], [5]]
