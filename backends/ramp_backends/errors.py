@@ -1,0 +1,28 @@
+"""Errors whose messages give the cause, then the remedy."""
+
+
+class BackendError(Exception):
+    """An engine could not be used as asked."""
+
+
+class EngineMissing(BackendError, ValueError):
+    """The engine is unknown, or not installed."""
+
+
+class Unsupported(BackendError, ValueError):
+    """The engine lacks a feature or an option, and no rewrite covers it."""
+
+
+class LicenceLimit(BackendError, ValueError):
+    """The model is larger than the engine's licence allows."""
+
+    @classmethod
+    def of(cls, engine: str, cap: str, columns: int, rows: int) -> "LicenceLimit":
+        return cls(
+            f"this model has {columns} columns and {rows} rows, but the size-limited {engine} licence allows {cap}. "
+            "Use a free engine (scip, highs or cbc), backend 'native', or a full licence"
+        )
+
+
+class EngineFailure(BackendError, RuntimeError):
+    """The engine crashed, or gave up with an error."""

@@ -1,0 +1,94 @@
+"""A program as LP or MPS text, in the dialects that CPLEX defined and the other engines read."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from ramp_backends.program import Program, QuadraticRow, Rows
+
+
+def _single_sided(program: Program) -> tuple[Rows, list[tuple[QuadraticRow, str, float]]]:
+    """Rows that are all `>=` or `=`, and each side of the quadratic rows."""
+    equal = program.rows.lower == program.rows.upper
+    rows = Rows.stack([program.rows[~equal].one_sided(), program.rows[equal]], program.columns)
+    sides = []
+    for row in program.quadratic_rows:
+        pairs = [("=", row.lower)] if row.lower == row.upper else [(">=", row.lower), ("<=", row.upper)]
+        sides += [(row, sense, float(side)) for sense, side in pairs if np.isfinite(side)]
+    return rows, sides
+
+
+def _constant_as_column(program: Program, names: Sequence[str]) -> tuple[Program, Sequence[str]]:
+    """Readers disagree on the sign of an objective's constant, but not on a fixed column."""
+    if not program.offset:
+        return program, names
+    return replace(program.with_columns(1, 1, 1, program.offset), offset=0), [*names, "_constant"]
+
+
+def _terms(pairs: Iterable[tuple[str, float]]) -> str:
+    terms = [f"{'-' if value < 0 else '+'} {abs(float(value))!r} {name}" for name, value in pairs]
+    return "\n   ".join(" ".join(terms[start : start + 6]) for start in range(0, len(terms), 6))
+
+
+def lp_lines(program: Program, names: Sequence[str], comment: str) -> Iterator[str]:
+    program, names = _constant_as_column(program, names)
+    rows, quadratic = _single_sided(program)
+    yield f"\\ {comment}\nMinimize\n cost: {_terms(zip(names, program.cost, strict=True))}"
+    if program.squares.any():
+        yield f"   + [ {_terms((f'{names[j]}^2', 2 * program.squares[j]) for j in np.flatnonzero(program.squares))} ]/2"
+    yield "Subject To"
+    for i, (columns, values) in enumerate(rows.entries()):
+        condition = f"{names[rows.switch[i]]} = {int(rows.when[i])} -> " if rows.switch[i] >= 0 else ""
+        terms = _terms(zip([names[j] for j in columns or [0]], values or [0], strict=True))
+        yield f" r{i}: {condition}{terms} {'=' if rows.lower[i] == rows.upper[i] else '>='} {float(rows.lower[i])!r}"
+    for i, (row, sense, side) in enumerate(quadratic):
+        squares = zip([f"{names[j]}^2" for j in row.columns], row.weights, strict=True)
+        yield f" q{i}: [ {_terms(squares)} ] {sense} {side!r}"
+    yield "Bounds"
+    binary = program.integer & (program.lower == 0) & (program.upper == 1)
+    for j in np.flatnonzero(~binary):
+        yield f" {float(program.lower[j])!r} <= {names[j]} <= {float(program.upper[j]):+}"
+    for title, chosen in (("Binaries", binary), ("Generals", program.integer & ~binary)):
+        if chosen.any():
+            yield "\n ".join([title, *(names[j] for j in np.flatnonzero(chosen))])
+    yield "End"
+
+
+def _mps_columns(program: Program, rows: Rows, names: Sequence[str]) -> Iterator[str]:
+    for j, (indices, values) in enumerate(Rows.of(rows.matrix.T).entries()):
+        entries = [f" {names[j]} cost {float(program.cost[j])!r}"]
+        entries += [f" {names[j]} r{i} {value!r}" for i, value in zip(indices, values, strict=True)]
+        marked = [" MARKER 'MARKER' 'INTORG'", *entries, " MARKER 'MARKER' 'INTEND'"]
+        yield from marked if program.integer[j] else entries
+
+
+def mps_lines(program: Program, names: Sequence[str], comment: str) -> Iterator[str]:
+    program, names = _constant_as_column(program, names)
+    rows, quadratic = _single_sided(program)
+    yield f"* {comment}\nNAME model FREE\nROWS\n N cost"
+    yield from (f" {'E' if equal else 'G'} r{i}" for i, equal in enumerate(rows.lower == rows.upper))
+    yield from (
+        f" {dict(zip(('=', '>=', '<='), 'EGL', strict=True))[side[1]]} q{i}" for i, side in enumerate(quadratic)
+    )
+    yield "COLUMNS"
+    yield from _mps_columns(program, rows, names)
+    yield "RHS"
+    yield from (f" rhs r{i} {side!r}" for i, side in enumerate(rows.lower.tolist()))
+    yield from (f" rhs q{i} {side[2]!r}" for i, side in enumerate(quadratic))
+    yield "BOUNDS"
+    for name, lower, upper in zip(names, program.lower.tolist(), program.upper.tolist(), strict=True):
+        yield f" LO bound {name} {lower!r}" if lower > -np.inf else f" MI bound {name}"
+        yield f" UP bound {name} {upper!r}" if upper < np.inf else f" PL bound {name}"
+    if program.squares.any():
+        yield "QUADOBJ"
+        yield from (
+            f" {names[j]} {names[j]} {float(2 * program.squares[j])!r}" for j in np.flatnonzero(program.squares)
+        )
+    for i, (row, _, _) in enumerate(quadratic):
+        yield f"QCMATRIX q{i}"
+        yield from (f" {names[j]} {names[j]} {a!r}" for j, a in zip(row.columns, row.weights.tolist(), strict=True))
+    if rows.switched.any():
+        yield "INDICATORS"
+        yield from (f" IF r{i} {names[rows.switch[i]]} {int(rows.when[i])}" for i in np.flatnonzero(rows.switched))
+    yield "ENDATA"

@@ -1,0 +1,98 @@
+"""HiGHS, through highspy."""
+
+import math
+from typing import Any
+
+import highspy
+import numpy as np
+
+from ramp_backends.adapter import Monitor, Outcome, Settings, Stop
+from ramp_backends.errors import EngineFailure, Unsupported
+from ramp_backends.program import Program
+
+_ERROR = highspy.HighsStatus.kError
+_STOPS = {
+    "kOptimal": Stop.GAP,
+    "kInfeasible": Stop.INFEASIBLE,
+    "kUnbounded": Stop.UNBOUNDED,
+    "kUnboundedOrInfeasible": Stop.INFEASIBLE_OR_UNBOUNDED,
+    "kTimeLimit": Stop.TIME_LIMIT,
+    "kSolutionLimit": Stop.NODE_LIMIT,
+    "kInterrupt": Stop.INTERRUPT,
+}
+
+
+def parameters(settings: Settings) -> dict[str, Any]:
+    chosen = {
+        "time_limit": settings.seconds_left(),
+        "mip_max_nodes": settings.node_limit,
+        "mip_rel_gap": settings.gap,
+        "mip_abs_gap": 0.0,
+        "mip_feasibility_tolerance": settings.integrality,
+        "threads": settings.threads,
+        "random_seed": settings.seed,
+    }
+    # The thread count outlives a solve, and a later one with another count fails until this reset.
+    highspy.Highs.resetGlobalScheduler(True)
+    return {name: value for name, value in chosen.items() if value is not None} | dict(settings.options)
+
+
+def read(status: str, info: Any, integer: bool) -> Outcome:
+    """All of the outcome but the point."""
+    stop = _STOPS.get(status, Stop.OTHER)
+    continuous_bound = info.objective_function_value if stop is Stop.GAP else -math.inf
+    bound = info.mip_dual_bound if integer and stop is not Stop.OTHER else continuous_bound
+    return Outcome(stop, status, bound=bound, nodes=max(info.mip_node_count, 0))
+
+
+def _load(highs: Any, program: Program) -> None:
+    rows, matrix = program.rows, program.rows.matrix
+    sizes = (program.columns, len(rows), matrix.nnz)
+    row_wise, minimise = 2, 1
+    columns = (program.cost, program.lower, program.upper)
+    entries = (matrix.indptr, matrix.indices, matrix.data)
+    integer = program.integer.astype(np.int32)
+    loaded = highs.passModel(
+        *sizes, row_wise, minimise, program.offset, *columns, rows.lower, rows.upper, *entries, integer
+    )
+    if loaded == _ERROR:
+        raise EngineFailure("HiGHS refused the model, whose coefficients may be too large: scale the data")
+
+
+def solve(program: Program, settings: Settings, monitor: Monitor) -> Outcome:
+    highs = highspy.Highs()
+    highs.setOptionValue("output_flag", settings.verbose)
+    _load(highs, program)
+    monitor.loaded()
+    for name, value in parameters(settings).items():
+        if highs.setOptionValue(name, value) == _ERROR:
+            raise Unsupported(f"HiGHS has no option {name!r} that takes the value {value!r}")
+    integer = bool(program.integer.any())
+    start = settings.start if integer else None
+    if start is not None:
+        solution = highspy.HighsSolution()
+        solution.col_value = start
+        highs.setSolution(solution)
+    found: list[bool] = []
+
+    def on_incumbent(event: Any) -> None:
+        x = np.array(event.data_out.mip_solution)
+        found.append(start is not None and np.allclose(x, start, atol=1e-6))
+        monitor.incumbent(x)
+
+    def on_poll(event: Any) -> None:
+        monitor.bound(event.data_out.mip_dual_bound, event.data_out.mip_node_count)
+        event.interrupt(monitor.stopped)
+
+    highs.cbMipImprovingSolution.subscribe(on_incumbent)
+    highs.cbMipInterrupt.subscribe(on_poll)
+    highs.run()
+    info = highs.getInfo()
+    outcome = read(highs.getModelStatus().name, info, integer)
+    x = np.array(highs.getSolution().col_value) if info.primal_solution_status == 2 else None
+    accepted = None
+    if start is not None:
+        # Presolve may restate the start, so a first point that differs from it tells nothing.
+        no_worse = x is not None and program.objective(x) <= program.objective(start) + 1e-6
+        accepted = (any(found) or np.allclose(x, start) or None) if x is not None and no_worse else False
+    return Outcome(outcome.stop, outcome.status, x, outcome.bound, outcome.nodes, start_accepted=accepted)
