@@ -1,0 +1,58 @@
+"""Separating hyperplanes that outliers cannot drag away, proved optimal."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from ramp_backends import BackendError, EngineFailure, EngineMissing, LicenceLimit, Unsupported
+    from ramp_models.algebra import Model
+    from ramp_models.estimators import NormSeparationClassifier, RampLossClassifier, RampLossClassifierCV
+    from ramp_models.exact import available_backends, solve
+    from ramp_models.heuristics import heuristic, ramp_path, tune
+    from ramp_models.hyperplane import Hyperplane
+    from ramp_models.problems import HardMargin, LinearSeparation, NormSeparation, Problem, RampLoss
+    from ramp_models.result import Interrupted, Progress, Result, Status
+
+__all__ = [
+    "BackendError",
+    "EngineFailure",
+    "EngineMissing",
+    "HardMargin",
+    "Hyperplane",
+    "Interrupted",
+    "LicenceLimit",
+    "LinearSeparation",
+    "Model",
+    "NormSeparation",
+    "NormSeparationClassifier",
+    "Problem",
+    "Progress",
+    "RampLoss",
+    "RampLossClassifier",
+    "RampLossClassifierCV",
+    "Result",
+    "Status",
+    "Unsupported",
+    "available_backends",
+    "heuristic",
+    "ramp_path",
+    "solve",
+    "tune",
+]
+
+# Searched in order on a name's first use, the cheapest imports first.
+_HOMES = ("ramp_backends", ".hyperplane", ".result", ".algebra", ".problems", ".exact", ".heuristics", ".estimators")
+
+
+def __getattr__(name: str) -> Any:
+    if name in ("algebra", "bench", "data"):
+        return import_module(f".{name}", __name__)
+    if name in __all__:
+        for home in _HOMES:
+            if hasattr(module := import_module(home, __name__), name):
+                return globals().setdefault(name, getattr(module, name))
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return sorted({*globals(), *__all__})

@@ -18,7 +18,9 @@ class Hyperplane:
     def __init__(self, w: ArrayLike, b: float) -> None:
         normal = np.array(w, dtype=np.float64, ndmin=1)
         if normal.ndim != 1 or np.size(b) != 1:
-            raise ValueError(f"w must be a vector and b a number, but their shapes are {normal.shape} and {np.shape(b)}")
+            raise ValueError(
+                f"w must be a vector and b a number, but their shapes are {normal.shape} and {np.shape(b)}"
+            )
         offset = float(np.asarray(b).item())
         if not (np.isfinite(normal).all() and np.isfinite(offset)):
             raise ValueError("a hyperplane's w and b must be finite, but they hold NaN or an infinite value")

@@ -1,0 +1,122 @@
+"""The running record of one call: its clock, its best solution, its bound, and finally its `Result`."""
+
+import math
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+
+from ramp_backends.adapter import Stop
+from ramp_models.algebra import Values
+from ramp_models.hyperplane import Hyperplane
+from ramp_models.result import Interrupted, Progress, Result, StartReport, Stats, Status, relative_gap
+
+Observer = Callable[[Progress], object]
+FINEST_GAP = 1e-8  # a smaller gap is taken as this one
+_BOUND_INTERVAL = 0.05  # seconds between the trace's entries for the bound alone
+
+
+class Ledger:
+    def __init__(
+        self,
+        backend: str,
+        time_limit: float | None = None,
+        gap: float = 1e-4,
+        on_incumbent: Observer | None = None,
+        on_progress: Observer | None = None,
+    ) -> None:
+        if time_limit is not None and not time_limit >= 0:
+            raise ValueError(f"time_limit must be a number of seconds that is not negative, not {time_limit}")
+        self._began = time.monotonic()
+        self.deadline = self._began + (math.inf if time_limit is None else time_limit)
+        self.backend, self.gap = backend, max(gap, FINEST_GAP)
+        self._on_incumbent, self._on_progress = on_incumbent, on_progress
+        self.best = Progress(0.0, None, 0.0)
+        self.start: StartReport | None = None
+        self.reason: str | None = None
+        self.dropped_columns: tuple[int, ...] = ()
+        self.steps: list[str] = []
+        self.timings: dict[str, float] = {}
+        self.stats = Stats()
+        self._trace: list[Progress] = []
+
+    @property
+    def seconds(self) -> float:
+        return time.monotonic() - self._began
+
+    @property
+    def out_of_time(self) -> bool:
+        return time.monotonic() >= self.deadline
+
+    @property
+    def objective(self) -> float:
+        return math.inf if self.best.objective is None else self.best.objective
+
+    @property
+    def proved(self) -> bool:
+        return relative_gap(self.best.objective, self.best.bound) <= self.gap
+
+    def _announce(self) -> None:
+        self._trace.append(replace(self.best, hyperplane=None, values=None))
+        if self._on_progress:
+            self._on_progress(self.best)
+
+    def record(self, objective: float | None, plane: Hyperplane | None = None, values: Values | None = None) -> None:
+        bound = self.best.bound if objective is None else min(self.best.bound, objective)
+        self.best = Progress(self.seconds, objective, bound, plane, values)
+        self._announce()
+        if self._on_incumbent and objective is not None:
+            self._on_incumbent(self.best)
+
+    def set_bound(self, bound: float) -> None:
+        if (bound := min(float(bound), self.objective)) != self.best.bound:
+            self.best = replace(self.best, seconds=self.seconds, bound=bound)
+            if not self._trace or self.seconds > self._trace[-1].seconds + _BOUND_INTERVAL:
+                self._announce()
+
+    @contextmanager
+    def timing(self, phase: str) -> Iterator[None]:
+        began = self.seconds
+        try:
+            yield
+        finally:
+            self.timings[phase] = self.timings.get(phase, 0) + self.seconds - began
+
+    def _status(self, stop: str) -> Status:
+        if stop == Stop.UNBOUNDED:
+            return Status.UNBOUNDED
+        if self.best.objective is None:
+            return Status.INFEASIBLE if stop == Stop.INFEASIBLE else Status.NO_SOLUTION
+        return Status.OPTIMAL if self.proved else Status.FEASIBLE
+
+    def result(self, stop: str) -> Result:
+        status, best, reason = self._status(stop), self.best, self.reason
+        if status is Status.OPTIMAL:
+            stop, reason = stop if stop == Stop.INTERRUPT else Stop.GAP, None
+        elif stop in (Stop.GAP, Stop.PRECISION):
+            stop, reason = Stop.PRECISION, reason or "double precision cannot support a proof within the gap"
+        return Result(
+            status,
+            str(stop),
+            best.objective,
+            best.bound,
+            self.backend,
+            self.seconds,
+            best.hyperplane,
+            best.values,
+            self.start,
+            reason,
+            self.dropped_columns,
+            tuple(self.steps),
+            (*self._trace, Progress(self.seconds, best.objective, best.bound)),
+            self.timings,
+            self.stats,
+        )
+
+    def conclude(self, work: Callable[[], str]) -> Result:
+        """Run `work`, which says why it stopped. Ctrl-C is raised again with the best result so far."""
+        try:
+            stop = work()
+        except KeyboardInterrupt:
+            raise Interrupted(self.result(Stop.INTERRUPT)) from None
+        return self.result(stop)

@@ -1,0 +1,73 @@
+"""Turns what users pass into clean arrays, or says what is wrong with it."""
+
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from ramp_models.arrays import Floats, Matrix
+
+_LARGEST = 1e100  # squares and their sums must stay finite
+
+
+def _as_numbers(X: Any) -> Matrix:
+    if getattr(getattr(X, "dtype", None), "kind", "") == "c":
+        raise ValueError("X must hold real numbers, not complex ones")
+    if sparse.issparse(X):
+        matrix = sparse.csr_array(X, dtype=np.float64, copy=True)
+        matrix.sum_duplicates()
+        return matrix
+    try:
+        return np.array(X.to_numpy(float, na_value=np.nan) if hasattr(X, "iloc") else X, dtype=np.float64, order="C")
+    except (TypeError, ValueError) as error:
+        raise ValueError(f"X must be a table of numbers, with text columns coded first: {error}") from None
+
+
+def checked_features(X: Any) -> Matrix:
+    """A private float copy, dense or CSR."""
+    matrix = _as_numbers(X)
+    if matrix.ndim != 2 or 0 in matrix.shape:
+        raise ValueError(f"X needs a row for each point and a column for each feature, not the shape {matrix.shape}")
+    values = matrix.data if sparse.issparse(matrix) else matrix.ravel()
+    if not -_LARGEST < values.min(initial=0) <= values.max(initial=0) < _LARGEST:
+        at = int(np.argmin(np.abs(values) < _LARGEST))
+        row, column = divmod(at, matrix.shape[1])
+        if sparse.issparse(matrix):
+            row, column = int(np.searchsorted(matrix.indptr, at, side="right")) - 1, matrix.indices[at]
+        what = "NaN" if np.isnan(values[at]) else "an infinite value" if np.isinf(values[at]) else "a value over 1e100"
+        name = f" ({X.columns[column]!r})" if hasattr(X, "columns") else ""
+        raise ValueError(f"X has {what} at row {row}, column {column}{name}, counting from 0")
+    return matrix
+
+
+def checked_labels(y: Any, count: int) -> tuple[Floats, np.ndarray]:
+    """The labels as -1 and 1, and the two classes in sorted order."""
+    labels = np.asarray(y)
+    labels = labels[:, 0] if labels.shape == (count, 1) else labels
+    if labels.shape != (count,):
+        raise ValueError(f"X has {count} rows, but y has the shape {labels.shape}")
+    if labels.dtype.kind == "f" and not np.isfinite(labels).all():
+        raise ValueError(f"y has NaN or an infinite value at row {np.argmin(np.isfinite(labels))}, counting from 0")
+    try:
+        classes = np.unique(labels)
+    except TypeError:
+        raise ValueError("y has missing labels, or mixes text and numbers") from None
+    if len(classes) != 2:
+        found = "only one class" if len(classes) == 1 else f"{len(classes)} classes"
+        raise ValueError(f"y must have two classes, but has {found}: {classes[:5].tolist()}")
+    return np.where(labels == classes[1], 1.0, -1.0), classes
+
+
+def checked_weights(weights: Any, count: int) -> Floats:
+    values = np.ones(count) if weights is None else np.array(weights, dtype=np.float64)
+    if values.shape != (count,):
+        raise ValueError(f"X has {count} rows, but weights has the shape {values.shape}")
+    if not (good := (values > 0) & np.isfinite(values)).all():
+        raise ValueError(f"weights must be positive and finite, but row {np.argmin(good)} has {values[~good][0]}")
+    return values
+
+
+def checked_penalty(C: float) -> float:
+    if not 0 < C < _LARGEST:
+        raise ValueError(f"C must be positive and finite, not {C}")
+    return float(C)

@@ -1,0 +1,146 @@
+"""Lp-norm separation."""
+
+import math
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from ramp_backends import Unsupported
+from ramp_models.algebra import Constraint, Model, Values, sum_squares
+from ramp_models.arrays import Floats
+from ramp_models.hyperplane import Hyperplane
+from ramp_models.problems.base import EPSILON, Separation, dense
+from ramp_models.problems.protocol import Formulation
+from ramp_models.problems.rank import dependent_columns
+from ramp_models.problems.region import Region
+
+
+class NormSeparation(Separation):
+    """Minimise the misclassified points' Lp distances to the plane: `sum a_i max(0, -m_i) / |w|_q`.
+
+    A column that, once centred, depends on earlier ones would let a plane hold every point and score 0. Such
+    columns get `w_j = 0`, and are listed in `dropped_columns`.
+    """
+
+    def __init__(self, X: Any, y: ArrayLike, p: float = 2, *, weights: ArrayLike | None = None) -> None:
+        if not p >= 1:
+            raise ValueError(f"p must be at least 1, or math.inf, not {p}")
+        self.p = float(p)
+        super().__init__(X, y, weights=weights)
+        self.usable = ~dependent_columns(dense(self.X))
+        if not self.usable.any():
+            raise ValueError("every feature is constant, so no hyperplane can tell the points apart")
+
+    @property
+    def q(self) -> float:
+        """The dual norm's exponent."""
+        return math.inf if self.p == 1 else 1 / (1 - 1 / self.p)
+
+    @property
+    def dropped_columns(self) -> tuple[int, ...]:
+        return tuple(np.flatnonzero(~self.usable).tolist())
+
+    def norm(self, w: Floats) -> float:
+        largest = np.abs(w).max()
+        return float(largest * np.linalg.norm(w / largest, self.q)) if largest else 0.0
+
+    def outliers(self, hyperplane: Hyperplane) -> Any:
+        return self.margins(hyperplane) < 0
+
+    def objective(self, hyperplane: Hyperplane) -> float:
+        violation, length = self.weights @ np.maximum(-self.margins(hyperplane), 0), self.norm(hyperplane.w)
+        return float(violation / length) if length else math.inf
+
+    def is_feasible(self, hyperplane: Hyperplane) -> bool:
+        return super().is_feasible(hyperplane) and bool(hyperplane.w.any()) and not hyperplane.w[~self.usable].any()
+
+    def is_zero(self, hyperplane: Hyperplane, objective: float) -> bool:
+        sample = dense(self.X[:: max(self.n // 200, 1)])
+        noise = (1e-13 * np.ptp(sample, axis=0) + 4 * EPSILON * np.abs(sample).max(axis=0)) @ np.abs(hyperplane.w)
+        return bool(objective * self.norm(hyperplane.w) <= noise * self.weights.sum())
+
+    def trivial_plane(self) -> Hyperplane:
+        w = np.zeros(self.d)
+        w[np.argmax(self.usable)] = 1
+        return Hyperplane(w, -float(np.mean(self.X @ w)))
+
+    def polished(self, hyperplane: Hyperplane) -> Hyperplane:
+        """With unit norm, and halfway between the classes if it can pass between them."""
+        w = np.where(self.usable, hyperplane.w, 0)
+        if not (length := self.norm(w)):
+            return hyperplane
+        projections = self.X @ (w / length)
+        top, bottom = projections[self.y < 0].max(), projections[self.y > 0].min()
+        return Hyperplane(w / length, -(top + bottom) / 2 if top <= bottom else hyperplane.b / length)
+
+    def _unit_sphere(self, model: Model, lower: Floats, upper: Floats) -> None:
+        """Add w, with `|w|_q = 1`."""
+        lower, upper = np.maximum(lower, -1) * self.usable, np.minimum(upper, 1) * self.usable
+        w = model.continuous("w", self.d, lower, upper)
+        if self.p == 1:
+            top, bottom = model.binary("top", self.d), model.binary("bottom", self.d)
+            model.require(w >= 2 * top - 1)
+            model.require(w <= 1 - 2 * bottom)
+            model.require((top + bottom).sum() == 1)
+        elif self.p == 2:
+            model.require(sum_squares(w[self.usable]) == 1)
+        elif self.p == math.inf:
+            u, v = model.continuous("u", self.d, 0, 1), model.continuous("v", self.d, 0, 1)
+            z = model.binary("z", self.d)
+            model.require(w == u - v)
+            model.require(u <= np.maximum(upper, 0) * z)
+            model.require(v <= np.maximum(-lower, 0) * (1 - z))
+            model.require((u + v).sum() == 1)
+        else:
+            raise Unsupported(f"engines take Lp separation for p = 1, 2 and infinity, not {self.p:g}: use 'native'")
+
+    def _on_sphere(self, w: Floats) -> Values:
+        if self.p == 1:
+            largest = np.arange(self.d) == np.argmax(np.abs(w))
+            return {"w": w, "top": 1.0 * (largest & (w > 0)), "bottom": 1.0 * (largest & (w < 0))}
+        return {"w": w} if self.p == 2 else {"w": w, "u": np.maximum(w, 0), "v": np.maximum(-w, 0), "z": 1.0 * (w > 0)}
+
+    def fill_in(self, hyperplane: Hyperplane) -> Values:
+        plane = hyperplane.scaled(1 / (self.norm(hyperplane.w) or 1))
+        return self._on_sphere(plane.w) | {"b": np.array([plane.b]), "s": np.maximum(-self.margins(plane), 0)}
+
+    def textbook(self) -> Formulation:
+        model = Model()
+        self._unit_sphere(model, -np.ones(self.d), np.ones(self.d))
+        b, s = model.continuous("b"), model.continuous("s", self.n, lower=0)
+        model.require(s >= -self.y * (self.X @ model["w"] + b))
+        model.minimize(self.weights @ s)
+        return Formulation(model, self.fill_in)
+
+    def tight(self, region: Region) -> Formulation:
+        """The points appear only through cuts on the gauge, so the model's size does not depend on n."""
+        from ramp_models.kernels.gauge import new_gauge, support
+
+        gauge = new_gauge(dense(self.X), self.y, self.weights)
+        model = Model()
+        self._unit_sphere(model, region.lower[:-1], region.upper[:-1])
+        w, total = model["w"], model.continuous("total", lower=0)
+
+        def cut_at(direction: Floats) -> tuple[Floats, float]:
+            cut = np.empty(self.d)
+            return cut, support(gauge, np.array(direction), cut)
+
+        # Rows in units of the objective's size meet the engines' absolute tolerances evenly.
+        known = np.empty((0, self.d)) if region.cuts is None else region.cuts
+        middle = (np.maximum(region.lower[:-1], -1) + np.minimum(region.upper[:-1], 1)) / 2
+        unit = max((known @ middle).max(initial=0), 1e-6 * np.abs(known).max(initial=0)) or 1.0
+        model.require(total >= known / unit @ w)
+        model.minimize(unit * total)
+
+        def separate(values: Values) -> Constraint:
+            return total >= cut_at(values["w"])[0] / unit @ w
+
+        def fill_in(hyperplane: Hyperplane) -> Values:
+            direction = hyperplane.w / self.norm(hyperplane.w)
+            return self._on_sphere(direction) | {"total": np.array([max(cut_at(direction)[0] @ direction, 0) / unit])}
+
+        model.separate = separate
+        return Formulation(
+            model, fill_in, lambda x: Hyperplane(x["w"], cut_at(x["w"])[1]), "points as cuts on the gauge"
+        )
