@@ -71,8 +71,8 @@ def _match(table: Table, coding: Coding) -> dict[str, Column]:
     columns = table.columns
     unlabelled = [name for name in coding.columns if name != coding.label.column]
     features = [feature.column for feature in coding.features]
-    if not columns[-1].named and columns[-1].missing.all() and coding.columns[-1] != coding.label.column:
-        columns = columns[:-1]  # a separator at the end of each row
+    if columns[-1].is_padding and len(columns) != len(coding.columns):
+        columns = columns[:-1]
     for names in (coding.columns, unlabelled, features):
         if len(names) == len(columns):
             return dict(zip(names, columns, strict=True))

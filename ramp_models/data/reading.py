@@ -40,7 +40,7 @@ def read(
     with naming(path):
         table = read_table(Path(path), Layout(**layout))
         dropped, categories = table.find_all(drop), table.find_all(categorical)
-        candidates = [column for column in table.columns if column not in dropped and not column.missing.all()]
+        candidates = [column for column in table.columns if column not in dropped and not column.is_padding]
         if len(candidates) < 2:
             raise ValueError(
                 f"it needs a label and a feature, but has {len(candidates)} usable column(s) ({table.format}). "
@@ -80,7 +80,7 @@ def _feature_columns(table: Table, columns: list[Column], kept: set[Column]) -> 
     used, notes = [], []
     for column in columns:
         if column.missing.all():
-            if column.named:
+            if not column.is_padding:
                 notes.append(f"{column.name!r}, which is empty")
         elif column not in kept and is_identifier(table, column):
             notes.append(f"{column.name!r}, which names the rows (--keep {table.option_for(column)} uses it)")

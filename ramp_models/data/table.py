@@ -45,6 +45,11 @@ class Column:
             return np.isnan(self._plain)
         return to_mask(pc.is_null(self.cells)) | to_mask(pc.match_substring_regex(self._trimmed, MISSING_PATTERN))
 
+    @property
+    def is_padding(self) -> bool:
+        """Nameless and blank, as a separator at the end of each row leaves."""
+        return not self.named and not self.cells.null_count and bool(self.missing.all())
+
     @cached_property
     def is_numeric(self) -> bool:
         return not np.isnan(self.numbers[~self.missing]).any()

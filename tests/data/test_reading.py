@@ -63,6 +63,12 @@ def test_a_column_called_label_is_not_passed_over_for_the_last(write):
         read(write(rows("label,size,smoker", CLASSES, SIZES, "ynynyn")))
 
 
+@pytest.mark.parametrize(("header", "gap"), [("size,smoker,outcome", ""), (None, "?")])
+def test_an_empty_label_column_is_not_replaced_by_its_neighbour(write, header, gap):
+    with pytest.raises(ValueError, match="No row is complete"):
+        read(write(rows(header, SIZES, CLASSES, [gap] * 6)))
+
+
 def test_text_is_one_hot_coded(write):
     dataset = read(write(rows("colour,size,label", ["red", "blue", " red"], SIZES[:3], "aba")))
     assert dataset.feature_names == ["colour=blue", "colour=red", "size"]
