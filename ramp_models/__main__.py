@@ -1,0 +1,4 @@
+from ramp_models.cli import main
+
+if __name__ == "__main__":
+    main(prog_name="ramp-models")

@@ -1,0 +1,21 @@
+"""The `ramp-models` command. Each subcommand imports what it needs when it runs, so that `--help` is quick."""
+
+import click
+
+from ramp_models.cli.backends import backends
+from ramp_models.cli.compare import compare
+from ramp_models.cli.errors import OneMessageGroup
+from ramp_models.cli.export import export
+from ramp_models.cli.plot import plot
+from ramp_models.cli.predict import predict
+from ramp_models.cli.solve import solve
+
+
+@click.group(
+    cls=OneMessageGroup,
+    commands=[solve, predict, export, plot, backends, compare],
+    context_settings={"help_option_names": ["-h", "--help"], "show_default": True},
+)
+@click.version_option(package_name="ramp-models")
+def main() -> None:
+    """Separating hyperplanes that outliers cannot drag away, proved optimal."""
