@@ -1,0 +1,1 @@
+"""The benchmark runner, its suites and its reports."""
