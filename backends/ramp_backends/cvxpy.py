@@ -63,7 +63,7 @@ def _read_raw(solver: str, raw: Any, program: Program) -> Outcome:
 
 
 def _run(problem: Any, solver: str, program: Program, settings: Settings, monitor: Monitor) -> tuple[Any, Any, Any]:
-    data, chain, inverse = problem.get_problem_data(solver)
+    data, chain, inverse = problem.get_problem_data(solver, solver_opts={})
     monitor.loaded()
     try:
         return chain.solve_via_data(problem, data, True, True, _options(solver, settings)), chain, inverse

@@ -1,6 +1,8 @@
 """HiGHS, through highspy."""
 
 import math
+import re
+from dataclasses import replace
 from typing import Any
 
 import highspy
@@ -11,6 +13,7 @@ from ramp_backends.errors import EngineFailure, Unsupported
 from ramp_backends.program import Program
 
 _ERROR = highspy.HighsStatus.kError
+_START_ACCEPTED = "feasibility of MIP solution.*: feasible|MIP start solution is feasible"
 _STOPS = {
     "kOptimal": Stop.GAP,
     "kInfeasible": Stop.INFEASIBLE,
@@ -60,8 +63,7 @@ def _load(highs: Any, program: Program) -> None:
 
 
 def solve(program: Program, settings: Settings, monitor: Monitor) -> Outcome:
-    highs = highspy.Highs()
-    highs.setOptionValue("output_flag", settings.verbose)
+    highs = highspy.Highs()  # its log stays on, as only that tells what became of the start
     _load(highs, program)
     monitor.loaded()
     for name, value in parameters(settings).items():
@@ -73,26 +75,16 @@ def solve(program: Program, settings: Settings, monitor: Monitor) -> Outcome:
         solution = highspy.HighsSolution()
         solution.col_value = start
         highs.setSolution(solution)
-    found: list[bool] = []
-
-    def on_incumbent(event: Any) -> None:
-        x = np.array(event.data_out.mip_solution)
-        found.append(start is not None and np.allclose(x, start, atol=1e-6))
-        monitor.incumbent(x)
 
     def on_poll(event: Any) -> None:
         monitor.bound(event.data_out.mip_dual_bound, event.data_out.mip_node_count)
         event.interrupt(monitor.stopped)
 
-    highs.cbMipImprovingSolution.subscribe(on_incumbent)
+    highs.cbMipImprovingSolution.subscribe(lambda event: monitor.incumbent(event.data_out.mip_solution))
     highs.cbMipInterrupt.subscribe(on_poll)
     highs.run()
     info = highs.getInfo()
     outcome = read(highs.getModelStatus().name, info, integer)
     x = np.array(highs.getSolution().col_value) if info.primal_solution_status == 2 else None
-    accepted = None
-    if start is not None:
-        # Presolve may restate the start, so a first point that differs from it tells nothing.
-        no_worse = x is not None and program.objective(x) <= program.objective(start) + 1e-6
-        accepted = (any(found) or np.allclose(x, start) or None) if x is not None and no_worse else False
-    return Outcome(outcome.stop, outcome.status, x, outcome.bound, outcome.nodes, start_accepted=accepted)
+    accepted = None if start is None else bool(re.search(_START_ACCEPTED, monitor.read_log()))
+    return replace(outcome, x=x, start_accepted=accepted)

@@ -28,6 +28,11 @@ def inlined(function: Function) -> Function:
     return cast(Function, numba.njit(fastmath=_REORDER, forceinline=True, **_OPTIONS)(function))
 
 
+def macro(function: Function) -> Function:
+    """A function that numba expands in place, as it must for one that returns a view."""
+    return cast(Function, numba.njit(inline="always")(function))
+
+
 @inlined
 def dot(left: Floats, right: Floats) -> float:
     total = 0.0

@@ -43,7 +43,7 @@ class HardMargin(Penalised):
         model = Model()
         w, b = region.variables(model)
         z = model.binary("z", int(open_.sum()))
-        model.require(y[open_] * (X[open_] @ w + b) >= 1, unless=z, big_m=1 - least[open_] if region.bounded else None)
+        model.require(y[open_] * (X[open_] @ w + b) >= 1, unless=z, big_m=region.big_m)
         model.require(y[held] * (X[held] @ w + b) >= 1)
         model.minimize(sum_squares(w) / 2 + cost[open_] @ z + cost @ lost)
 

@@ -34,8 +34,7 @@ class RampLoss(Penalised):
         model = Model()
         w, b = region.variables(model)
         xi, z = model.continuous("xi", int(open_.sum()), lower=0, upper=2), model.binary("z", int(open_.sum()))
-        big_m = 1 - least[open_] if region.bounded else None
-        model.require(y[open_] * (X[open_] @ w + b) >= 1 - xi, unless=z, big_m=big_m)
+        model.require(y[open_] * (X[open_] @ w + b) >= 1 - xi, unless=z, big_m=region.big_m)
         loss = cost[open_] @ (xi + 2 * z)
         if region.bounded:
             model.require(xi + 2 * z <= 2)

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ramp_models.algebra import Affine, Model
+from ramp_models.algebra import Affine, BigM, Model
 from ramp_models.arrays import Floats, Mask, Matrix
 
 UNDECIDED, KEPT, OUTLIER = 0, 1, 2
@@ -26,6 +26,11 @@ class Region:
     @property
     def bounded(self) -> bool:
         return bool(np.isfinite(self.upper - self.lower).all())
+
+    @property
+    def big_m(self) -> BigM:
+        """A box gives each row a small M of its own, which relaxes better than an indicator."""
+        return "derived" if self.bounded else None
 
     def variables(self, model: Model) -> tuple[Affine, Affine]:
         w = model.continuous("w", len(self.lower) - 1, self.lower[:-1], self.upper[:-1])

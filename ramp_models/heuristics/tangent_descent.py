@@ -1,0 +1,53 @@
+"""Descent for Lp separation: tangent LPs inside a variable neighbourhood search."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from ramp_models.arrays import Floats
+from ramp_models.directions import DirectionSpace
+from ramp_models.incumbent import FramedIncumbent
+from ramp_models.kernels.polytope import WORK
+
+_SHELLS = 5
+
+
+class TangentDescent:
+    """The problem is to maximise `|w|_q` over a polytope. The norm's tangent at a point gives a better point."""
+
+    def __init__(self, incumbent: FramedIncumbent, seed: int) -> None:
+        self._incumbent, self._random = incumbent, np.random.default_rng(seed)
+        self._space: DirectionSpace | None = None
+
+    def refit(self) -> None:
+        if self._space is not None:
+            self._space.refit()
+
+    def _shaken(self, w: Floats, shell: int, q: float) -> Floats:
+        """Further from w in each shell. In the last, it is any direction."""
+        if q == 1:
+            flipped = self._random.random(len(w)) * (np.abs(w) / np.abs(w).max() + shell / _SHELLS)
+            return np.where(flipped <= np.sort(flipped)[max(len(w) * shell // (2 * _SHELLS), 1) - 1], -w, w)
+        noise = self._random.normal(size=len(w))
+        return np.asarray(w / np.linalg.norm(w) * (1 - shell / _SHELLS) + 2 * noise / np.linalg.norm(noise))
+
+    def rounds(self) -> Iterator[bool]:
+        """Yields whether the default effort has been spent. For p = 1 it ends, having tried every axis."""
+        space = self._space = DirectionSpace.settled(self._incumbent)
+        d, q, shell, failures = space.width, space.problem.q, 1, 0
+        yield self._incumbent.ledger.proved
+        for turn in range(2**62):
+            level = self._incumbent.level
+            if self._incumbent.ledger.proved or (q == np.inf and turn == 2 * d):
+                return
+            if q == np.inf:
+                space.farthest(np.eye(d)[turn // 2] * (-1) ** turn, 1e-4, only_if_better=True)
+            else:
+                space.descend(self._shaken(space.best_direction(), shell, q), 1e-2 if q > 1 else 1e-3)
+            if self._incumbent.level < level * (1 - 1e-4):
+                shell, failures = 1, 0
+            else:
+                shell, failures = shell % _SHELLS + 1, failures + 1
+            if space.outgrown:
+                space = self._space = DirectionSpace.settled(self._incumbent)
+            yield (q < np.inf and failures >= (8 if q == 1 else 3) * d) or space.lp.counters[WORK] > 3e9

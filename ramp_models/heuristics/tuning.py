@@ -1,0 +1,4 @@
+def tune(): ...
+
+
+Tuning = 1

@@ -1,0 +1,5 @@
+"""The library's own exact searches, and the tightening that they give an engine."""
+
+from ramp_models.search.native import NativeSearch
+
+__all__ = ["NativeSearch"]

@@ -1,0 +1,148 @@
+"""Direction search: maximise `|w|_q` over the polytope, by branching on boxes with a chord over each `|w_j|^q`.
+
+A node is its bound on the objective, then its box's corners.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from ramp_models.arrays import Floats
+from ramp_models.kernels.jit import copy, dot, inlined, kernel
+from ramp_models.kernels.polytope import (
+    CLOCK,
+    ORACLE_WORK,
+    WORK,
+    Polytope,
+    consult,
+    dual_bound,
+    norm,
+    optimise,
+    power,
+    start_at_corner,
+)
+from ramp_models.search.cells import corners
+from ramp_models.search.dive import Tally, going
+
+
+class Directions(NamedTuple):
+    lp: Polytope
+    q: float
+    level: float  # a point of norm r is a plane of objective `level / r`
+    reach: float  # norms from here on may come from the artificial box, and so bound nothing
+    stack: Floats
+    intercepts: Floats
+    tune: Floats
+
+
+@inlined
+def _set_chords(search: Directions) -> tuple[float, float]:
+    """Make the chords' slopes the objective. Gives the length in which they are measured, and their intercepts."""
+    lp, length, constant = search.lp, 1e-300, 0.0
+    for j in range(len(lp.units)):
+        length = max(length, -lp.lower[j] * lp.units[j], lp.upper[j] * lp.units[j])
+    for j in range(len(lp.units)):
+        low = power(abs(lp.lower[j]) * lp.units[j] / length, search.q)
+        high = power(abs(lp.upper[j]) * lp.units[j] / length, search.q)
+        width = lp.upper[j] - lp.lower[j]
+        lp.objective[j] = (high - low) / width if width > 1e-13 * abs(lp.upper[j]) else 0.0
+        search.intercepts[j] = max(low - lp.objective[j] * lp.lower[j], high - lp.objective[j] * lp.upper[j])
+        constant += search.intercepts[j]
+    return length, constant
+
+
+@inlined
+def _relax(search: Directions, wanted: float, enough: float) -> float:
+    """The chords' maximum, with new cuts while they may bring it below `enough`.
+
+    A point that seems to have the `wanted` norm must be checked against the data. Others are checked only while
+    the data has had less than its share of the work, which suits both few and very many points.
+    """
+    lp = search.lp
+    start_at_corner(lp)
+    bound = optimise(lp, enough)
+    for _ in range(4 * len(lp.point)):
+        promising = norm(lp.point, lp.units, search.q) > wanted
+        if bound < enough or not (promising or lp.counters[ORACLE_WORK] < search.tune[0] * lp.counters[WORK]):
+            break
+        gauge = consult(lp, lp.point, search.q)
+        if gauge <= 1 + 1e-9 or lp.best[-1] > wanted:
+            break
+        hopeless = dot(lp.point, lp.objective) / gauge > enough
+        bound = min(bound, optimise(lp, enough))
+        if hopeless and not promising:
+            break
+    return bound
+
+
+@inlined
+def _shrink(lp: Polytope, room: float) -> None:
+    """Cut off the parts of the box where the reduced costs alone take the bound down by `room`."""
+    for j in range(len(lp.residual)):
+        if lp.residual[j] * (lp.upper[j] - lp.lower[j]) > room:
+            lp.lower[j] = lp.upper[j] - room / lp.residual[j]
+        elif lp.residual[j] * (lp.lower[j] - lp.upper[j]) > room:
+            lp.upper[j] = lp.lower[j] - room / lp.residual[j]
+
+
+@inlined
+def _choose(search: Directions, length: float) -> tuple[int, float]:
+    """The side whose chord errs the most at the optimum and over its range, and where to split it. -1 if none errs."""
+    lp, side, split, worst = search.lp, -1, 0.0, 1e-13
+    for j in range(len(lp.units)):
+        lower, upper = lp.lower[j], lp.upper[j]
+        at = min(max(lp.point[j], lower), upper)
+        middle = 0.0 if search.q == 1 and lower < 0 < upper else (lower + upper) / 2
+        error = 0.0
+        for u, share in ((at, 1 - search.tune[1]), (middle, search.tune[1])):
+            true = power(abs(u) * lp.units[j] / length, search.q)
+            error += share * (search.intercepts[j] + lp.objective[j] * u - true)
+        if error > worst and lower < middle < upper:
+            side, split, worst = j, middle if search.q == 1 else middle + search.tune[2] * (at - middle), error
+    return side, split
+
+
+@inlined
+def _examine(search: Directions, node: Floats, tally: Tally) -> tuple[int, float]:
+    """Raise the node's bound and shrink its box. Gives the side to split and where, or -2 to look again."""
+    lp, wanted = search.lp, search.level / tally.cutoff
+    lower, upper = corners(node, len(lp.units))
+    copy(lp.lower, lower)
+    copy(lp.upper, upper)
+    length, constant = _set_chords(search)
+    enough = min(power(wanted / length, search.q), 2.0 * len(lower)) * (1 - 1e-12) - constant
+    clock = lp.counters[CLOCK]
+    bound = _relax(search, wanted, enough)
+    if lp.best[-1] * tally.level > search.level * (1 + 1e-9):
+        tally.found = 1
+    if bound < enough:
+        node[0] = tally.cutoff
+        return -1, 0.0
+    longest = length * max(bound + constant, 1e-300) ** (1 / search.q)
+    if longest < search.reach:
+        node[0] = max(node[0], search.level / longest * (1 - 1e-12))
+    _shrink(lp, (dual_bound(lp, np.int64(-1), 0.0) - enough) * (1 + 1e-9) + 1e-300)
+    copy(lower, lp.lower)
+    copy(upper, lp.upper)
+    side, at = _choose(search, length)
+    # With exact chords there is nothing to split, but a better incumbent or more cuts may yet settle the node.
+    again = side < 0 and (tally.found or lp.counters[CLOCK] - clock > 4 * len(lower))
+    return (-2 if again else side), at
+
+
+@kernel
+def explore(search: Directions, tally: Tally) -> None:
+    stack, lp, width = search.stack, search.lp, len(search.lp.units)
+    while going(tally, len(stack)):
+        node, twin, work = stack[tally.top - 1], stack[tally.top], lp.counters[WORK]
+        side, at = _examine(search, node, tally) if node[0] < tally.cutoff else (-1, 0.0)
+        tally.nodes += 1
+        tally.work += 200 + lp.counters[WORK] - work
+        if side == -1:
+            tally.floor = min(tally.floor, node[0])
+            tally.top -= 1
+        elif side >= 0:
+            copy(twin, node)
+            below_first = lp.point[side] < at
+            (twin if below_first else node)[1 + width + side] = (node if below_first else twin)[1 + side] = at
+            tally.top += 1

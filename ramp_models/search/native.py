@@ -1,0 +1,156 @@
+"""Runs the searches' dives on all the threads allowed, sharing one incumbent and one bound."""
+
+import math
+import os
+from collections.abc import Iterator
+from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
+from dataclasses import replace
+
+import numpy as np
+
+from ramp_backends.adapter import Settings, Stop
+from ramp_models.heuristics.descent import new_descent
+from ramp_models.incumbent import FramedIncumbent
+from ramp_models.problems import LinearSeparation, NormSeparation
+from ramp_models.problems.region import UNDECIDED, Region
+from ramp_models.result import StartReport
+from ramp_models.search import portfolio
+from ramp_models.search.dive import Harvest, Tally, new_tally
+from ramp_models.search.neighbourhood import neighbourhood
+from ramp_models.search.tree import Tree
+
+_ALONE = 2_000_000  # work before other threads are worth waking
+_MOST_CUTS = 300  # handed to an engine, which keeps the model within the free licences
+WORK_LIMIT = "work limit"
+
+
+def _cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+class NativeSearch:
+    """With `heuristic`, descent gives the start and then keeps a small share of the work."""
+
+    def __init__(self, incumbent: FramedIncumbent, settings: Settings, heuristic: bool, only: str | None) -> None:
+        self._incumbent, self._ledger, self._settings, self._only = incumbent, incumbent.ledger, settings, only
+        self._heuristic, self._descent = heuristic, new_descent(incumbent, settings.seed)
+        self._rounds: Iterator[bool] = self._descent.rounds() if heuristic else iter(())
+        self._trees: list[Tree] = []
+        self._work = self._promised_nodes = 0
+        self._round_interval = self._next_round = 30_000 * incumbent.problem.n * incumbent.problem.d
+        self._whole_counts = isinstance(problem := incumbent.problem, LinearSeparation) and problem.counts_whole_points
+
+    def _cutoff(self) -> float:
+        level, given = self._incumbent.level, self._settings.cutoff
+        # Half of the gap is kept back, so that the answer is well within it.
+        own = min(level - 1 + 1e-3, level * (1 - self._settings.gap / 2)) if self._whole_counts else level * (1 - self._settings.gap / 2)
+        return own if given is None else min(own, given + 1e-6 * abs(given))
+
+    @property
+    def bound(self) -> float:
+        return max((min(tree.bound, self._cutoff()) for tree in self._trees), default=0.0)
+
+    def _begin(self) -> None:
+        incumbent, ledger = self._incumbent, self._ledger
+        if self._heuristic:
+            with ledger.timing("heuristic"):
+                for enough in self._rounds:
+                    if enough or portfolio.within_reach(incumbent):
+                        break
+            ledger.start = StartReport(ledger.objective)
+        if self._settings.seconds_left() > 0 and self._settings.node_limit != 0:
+            incumbent.offer(incumbent.problem.trivial_plane())
+            if portfolio.within_reach(incumbent) and not ledger.proved:
+                self._trees = [Tree(search) for search in portfolio.searches(incumbent, self._settings, self._only)]
+
+    def _stop(self, most_work: float) -> str | None:
+        settings, nodes = self._settings, self._ledger.stats.search_nodes
+        settled = self._incumbent.problem.rounded_bound(self.bound) >= self._cutoff()
+        if self._ledger.proved or (self._trees and (settled or all(tree.finished for tree in self._trees))):
+            beyond = settled and settings.cutoff is not None and settings.cutoff <= self.bound
+            return Stop.CUTOFF if beyond else Stop.GAP
+        if settings.seconds_left() == 0:
+            return Stop.TIME_LIMIT
+        if settings.node_limit is not None and nodes >= settings.node_limit:
+            return Stop.NODE_LIMIT
+        if not self._trees:
+            self._ledger.reason = "the data is too large for an exact search"
+            return Stop.PRECISION
+        # A search that ends unsettled met the limit of precision. The other gets as much work again, and some.
+        unsettled = [tree.work for tree in self._trees if tree.finished]
+        if unsettled and self._work > 2 * max(unsettled) + 2e9:
+            return Stop.PRECISION
+        return WORK_LIMIT if self._work >= most_work else None
+
+    def _new_tally(self) -> Tally:
+        limit = self._settings.node_limit
+        nodes = 2**40 if limit is None else limit - self._ledger.stats.search_nodes - self._promised_nodes
+        tally = new_tally(self._incumbent.level, self._cutoff(), int(np.clip(self._work / 8, 3e5, 2e7)), nodes)
+        self._promised_nodes += 0 if limit is None else nodes
+        return tally
+
+    def _collect(self, tree: Tree, slot: int, tally: Tally, harvest: Harvest) -> None:
+        tree.floor = min(tree.floor, tally.floor)
+        tree.give_back(slot, harvest.batches)
+        work = tally.work + 50_000  # a dive's share of Python
+        tree.work, self._work = tree.work + work, self._work + work
+        self._ledger.stats.search_nodes += int(tally.nodes)
+        self._promised_nodes -= 0 if self._settings.node_limit is None else tally.node_limit
+        if harvest.offer is not None and harvest.offer():
+            self._descent.refit()
+        if self._work >= self._next_round:
+            self._next_round = self._work + max(self._round_interval, self._work // 8)
+            with self._ledger.timing("heuristic"):
+                next(self._rounds, None)
+
+    def _dive(self, pool: ThreadPoolExecutor, threads: int, report_bound: bool, most_work: float) -> str:
+        running: dict[Future[Harvest], tuple[Tree, int, Tally]] = {}
+        idle = list(range(threads))[::-1]
+        while (stop := self._stop(most_work)) is None or running:
+            while stop is None and idle and (tree := portfolio.next_tree(self._trees, self._incumbent.level)):
+                if (tally := self._new_tally()).node_limit <= 0:
+                    break
+                batch = tree.take(slot := idle[-1])
+                if threads == 1 or self._work < _ALONE:
+                    self._collect(tree, slot, tally, batch.explore(slot, batch.nodes, tally))
+                    break
+                running[pool.submit(batch.explore, idle.pop(), batch.nodes, tally)] = tree, slot, tally
+            for future in wait(running, return_when=FIRST_COMPLETED).done if running else ():
+                tree, slot, tally = running.pop(future)
+                self._collect(tree, slot, tally, future.result())
+                idle.append(slot)
+            if report_bound:
+                self._incumbent.set_bound(self.bound)
+        return stop
+
+    def run(self, report_bound: bool, most_work: float = math.inf) -> str:
+        """Search until proof or a limit, and say which."""
+        self._begin()
+        threads = self._settings.threads or _cores()
+        with self._ledger.timing("search"), ThreadPoolExecutor(threads) as pool:
+            self._ledger.steps += [tree.search.name for tree in self._trees]
+            stop = self._dive(pool, threads, report_bound, most_work)
+            bound = self.bound
+            if self._trees and isinstance(self._incumbent.problem, NormSeparation) and not self._ledger.out_of_time:
+                self._trees[0].search.space.refit()  # type: ignore[attr-defined]
+            if report_bound:
+                self._incumbent.set_bound(bound)
+        return stop
+
+    def remainder(self) -> tuple[Region, float, float]:
+        """A region for an engine, a bound on the planes inside it, and one on the planes outside."""
+        incumbent, problem = self._incumbent, self._incumbent.problem
+        if not self._trees:
+            if self._ledger.proved:
+                return neighbourhood(incumbent), 0.0, math.inf
+            return Region.everything(problem.n, problem.d), 0.0, math.inf
+        tree, cutoff = max(self._trees, key=lambda tree: tree.bound), self._cutoff()
+        region, inside = neighbourhood(incumbent), 0.0
+        if batches := [batch for batch in tree.open_batches() if batch.nodes[:, 0].min() < cutoff]:
+            hull, inside = tree.search.hull(batches), tree.open_bound
+            lost = problem.outliers(incumbent.plane or problem.trivial_plane())
+            decisions = np.where(hull.decisions == 1 + lost, hull.decisions, UNDECIDED)
+            region = Region(np.minimum(region.lower, hull.lower), np.maximum(region.upper, hull.upper), decisions)
+        if isinstance(problem, NormSeparation):
+            region = replace(region, cuts=tree.search.space.cuts(_MOST_CUTS if batches else 6 * problem.d))  # type: ignore[attr-defined]
+        return region, inside, min(tree.floor, cutoff)

@@ -1,0 +1,38 @@
+"""A small region around the incumbent, which is always left for the engine to prove."""
+
+import numpy as np
+
+from ramp_models.arrays import Floats
+from ramp_models.incumbent import FramedIncumbent
+from ramp_models.problems import LinearSeparation, NormSeparation, RampLoss
+from ramp_models.problems.region import KEPT, OUTLIER, UNDECIDED, Region
+
+
+def _smallest(values: Floats, rank: int) -> float:
+    rank = min(rank, len(values) - 1)
+    return float(np.partition(values, rank)[rank])
+
+
+def neighbourhood(incumbent: FramedIncumbent) -> Region:
+    """One in which a few points may change sides."""
+    problem, centre = incumbent.problem, incumbent.vector
+    undecided = np.full(problem.n, UNDECIDED)
+    if isinstance(problem, NormSeparation):
+        w, radius = centre[:-1] / problem.norm(centre[:-1]), 2e-3 / problem.d
+        return Region(np.append(w - radius, -np.inf), np.append(w + radius, np.inf), undecided)
+    margins = problem.y * (problem.X @ centre[:-1] + centre[-1])
+    count = min(2 * len(centre), problem.n - 1)
+    if isinstance(problem, LinearSeparation):
+        decisions = np.where(margins > 0, KEPT, OUTLIER)
+        decisions[np.argpartition(np.abs(margins), count)[: count + 1]] = UNDECIDED
+        return Region(np.full(len(centre), -np.inf), np.full(len(centre), np.inf), decisions)
+    # Each side is as long as moves the margins alike, whatever its feature's scale.
+    sizes = np.append(abs(problem.X).mean(axis=0), 1)
+    sides = np.divide(1, sizes, out=np.zeros_like(sizes), where=sizes > 0)
+    sides[:-1] = np.minimum(sides[:-1], 100 * np.sqrt(incumbent.level))
+    lengths = abs(problem.X) @ sides[:-1] + 1
+    radius = max(_smallest(np.abs(margins - 1) / lengths, count), 1e-3)
+    if isinstance(problem, RampLoss):  # only the other kink needs binaries, but each point at this one needs a column
+        most = _smallest(np.abs(np.abs(margins) - 1) / lengths, 60)
+        radius = max(min(1.01 * _smallest(np.abs(margins + 1) / lengths, 2), most), 1e-3)
+    return Region(centre - radius * sides, centre + radius * sides, undecided)
