@@ -1,5 +1,8 @@
 """The `ramp-models` command. Each subcommand imports what it needs when it runs, so that `--help` is quick."""
 
+import atexit
+import gc
+
 import click
 
 from ramp_models.cli.backends import backends
@@ -19,3 +22,6 @@ from ramp_models.cli.solve import solve
 @click.version_option(package_name="ramp-models")
 def main() -> None:
     """Separating hyperplanes that outliers cannot drag away, proved optimal."""
+    # A short run is mostly imports, and the collector would search their objects again and again, and at exit.
+    gc.set_threshold(100_000)
+    atexit.register(gc.freeze)

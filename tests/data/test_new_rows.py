@@ -64,3 +64,8 @@ def test_a_model_of_one_feature_reads_one_column(write):
     coding = read(write("size,label\n1,a\n2,b\n", "training.csv")).coding
     assert read_new_rows(write("size\n3\n4\n5\n"), coding).X.tolist() == [[3], [4], [5]]
     assert read_new_rows(write("3\n4\n5\n"), coding).X.tolist() == [[3], [4], [5]]
+
+
+def test_a_model_of_one_category_reads_one_column(write):
+    coding = read(write("colour,label\nred,a\nblue,b\nred,a\n", "training.csv")).coding
+    assert read_new_rows(write("colour\nred\nblue\nred\n"), coding).X.tolist() == [[0, 1], [1, 0], [0, 1]]

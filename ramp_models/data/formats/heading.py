@@ -66,7 +66,7 @@ def _refuse_second_header(header: Row, below: list[Row]) -> None:
     if len(below) < 2 or any(map(resembles_number, below[0].cells)):
         return
     cells = zip(below[0].cells, below[1].cells, strict=True)
-    if sum(cell not in MISSING and is_number(under) for cell, under in cells) >= min(2, len(header.cells) - 1):
+    if sum(cell not in MISSING and is_number(under) for cell, under in cells) >= (2 if len(header.cells) > 2 else 1):
         raise ValueError(
             f"line {below[0].line} ({listing(below[0].cells)}) has no numbers, like a row of units or a second header. "
             f"Remove it or, if it holds the column names, pass over the lines above with --skip {header.line}"

@@ -1,0 +1,76 @@
+import json
+import os
+import pty
+import signal
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+
+import ramp_models as rm
+from ramp_models.data import scale, type_b
+from ramp_models.saved import SavedModel
+
+
+def test_a_known_optimum(run, pair):
+    answer = json.loads(run("solve", pair, "-C", 10, "--json").stdout)
+    assert (answer["status"], answer["rows"], answer["features"]) == ("optimal", 2, 2)
+    assert [answer["objective"], answer["bound"]] == pytest.approx([0.25, 0.25], rel=1e-3)
+    assert [*answer["w"], answer["b"]] == pytest.approx([0.5, 0.5, 0], abs=1e-2)
+
+
+@pytest.mark.parametrize(
+    ("options", "make"),
+    [
+        (["-C", 3], lambda X, y: rm.RampLoss(X, y, C=3)),
+        (["--backend", "scip", "--heuristic", "descent"], lambda X, y: rm.RampLoss(X, y)),
+        (["--problem", "hard-margin"], lambda X, y: rm.HardMargin(X, y)),
+        (["--problem", "lsp"], lambda X, y: rm.LinearSeparation(X, y)),
+        (["--problem", "norm", "-p", "inf"], lambda X, y: rm.NormSeparation(X, y, p=np.inf)),
+    ],
+)
+def test_the_plane_is_in_the_files_units(run, points, options, make):
+    X, y = points
+    answer = json.loads(run("solve", "points.csv", "--scale", "standard", "--json", *options).stdout)
+    in_scaled_units = rm.Hyperplane(answer["w"] * X.std(axis=0), answer["b"] + X.mean(axis=0) @ answer["w"])
+    problem = make(scale(X, "standard")[0], y)
+    assert answer["status"] == "optimal"
+    assert answer["objective"] == pytest.approx(rm.solve(problem).objective, rel=2e-4)
+    assert problem.objective(in_scaled_units.scaled(1 + 1e-9)) == pytest.approx(answer["objective"], rel=1e-6)
+
+
+def test_a_heuristic_alone_proves_nothing(run, points):
+    answer = json.loads(run("solve", "points.csv", "--heuristic", "descent", "--json").stdout)
+    assert (answer["status"], answer["bound"]) == ("feasible", 0)
+
+
+def test_the_report_says_what_was_read_and_found(run, points):
+    report = run("solve", "points.csv", "--scale", "unit").stdout
+    for fact in ("20 rows, 2 features", "'state': positive class 'sick'", "optimal", "w[mass]", "w[tilt]"):
+        assert fact in report
+
+
+def test_names_cannot_steer_the_terminal(run, tmp_path):
+    (tmp_path / "odd.csv").write_text("[bold]a\x1b]0;title,label\n" + "1.5,x\n2.5,y\n" * 20)
+    assert "w[[bold]a\\x1b]0;title]" in run("solve", "odd.csv", "--separator", ",").stdout
+
+
+def test_a_terminal_shows_progress_and_ctrl_c_keeps_the_best_so_far(tmp_path):
+    X, y = type_b(400, 12)
+    np.savetxt(tmp_path / "hard.csv", np.column_stack([X, y]), delimiter=",")
+    screen, terminal = pty.openpty()
+    command = [sys.executable, "-m", "ramp_models", "solve", "hard.csv", "--json", "--save", "model.json"]
+    environment = os.environ | {"TERM": "xterm", "COLUMNS": "120"}
+    with subprocess.Popen(command, cwd=tmp_path, env=environment, stdout=subprocess.PIPE, stderr=terminal) as process:
+        os.close(terminal)
+        shown = b""
+        while b"gap" not in shown:
+            shown += os.read(screen, 4096)
+        process.send_signal(signal.SIGINT)
+        answer = json.loads(process.communicate(timeout=60)[0])
+    os.close(screen)
+    assert b"incumbent" in shown
+    assert (process.returncode, answer["status"]) == (130, "feasible")
+    saved = SavedModel.load(tmp_path / "model.json")
+    assert rm.RampLoss(X, y).objective(saved.hyperplane) == pytest.approx(answer["objective"])
