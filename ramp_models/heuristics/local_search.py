@@ -43,12 +43,11 @@ class LocalSearch:
                 weights.append(np.array([total]))
         return self._annealer(np.concatenate(rows), np.concatenate(weights))
 
-    def improve(self, plane: Floats, moves: int, heat: float = 0.3, least_kept: float | None = None) -> Floats:
+    def improve(self, plane: Floats, moves: int, heat: float = 0.0) -> Floats:
         """The best plane met in `moves` moves from the exact refit of `plane`. `heat` is in points' costs."""
         if not self.possible:
             return plane
         search = self._all_points or self._near_points(plane)
-        if least_kept is None:
-            least_kept = -1.0 if self._ramp else 1e-6
-        found = anneal(search, plane, least_kept, moves, heat * float(np.median(self._costs[:99])))
+        least_kept = -1.0 if self._ramp else 1 - 1e-6
+        found = anneal(search, plane, least_kept, moves, heat * float(self._costs.mean()))
         return search.best.copy() if found < np.inf else plane

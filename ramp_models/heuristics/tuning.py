@@ -1,4 +1,83 @@
-def tune(): ...
+"""The protocol of the ψ-learning paper: fit on a training set, choose C on a testing set, report on a third."""
+
+import time
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any, TypeAlias
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from ramp_models.arrays import Floats
+from ramp_models.heuristics.methods import heuristic
+from ramp_models.heuristics.path import DEFAULT_CS, ramp_path
+from ramp_models.hyperplane import Hyperplane
+from ramp_models.problems import RampLoss
+from ramp_models.problems.checks import checked_features, checked_penalty
+
+Labelled: TypeAlias = tuple[Any, ArrayLike]
+Method: TypeAlias = str | Callable[..., Hyperplane | None]
 
 
-Tuning = 1
+@dataclass(frozen=True)
+class Tuning:
+    """Accuracies are fractions, and NaN where the method found no plane."""
+
+    C: float
+    hyperplane: Hyperplane | None
+    validation_accuracy: float
+    Cs: Floats
+    training_accuracies: Floats
+    testing_accuracies: Floats
+    seconds: float
+
+
+def _fit_grid(
+    problem: RampLoss, grid: Floats, method: Method, seed: int, time_limit: float | None, options: dict[str, Any]
+) -> list[Hyperplane | None]:
+    problems = [problem.replace(C=checked_penalty(C)) for C in grid]
+    if callable(method):
+        return [method(one, seed=seed, time_limit=time_limit, **options) for one in problems]
+    whole_limit = None if time_limit is None else time_limit * len(grid)
+    if method in ("auto", "descent"):
+        path = ramp_path(problem.X, problem.y, grid, seed=seed, time_limit=whole_limit, **options)
+        return [result.hyperplane for result in path]
+    if method == "reduced-svm" and "kept" not in options:
+        from ramp_models.heuristics.matheuristics import PAPER_LSP_SECONDS, separable_points
+
+        seconds = options.pop("lsp_time_limit", PAPER_LSP_SECONDS if whole_limit is None else whole_limit)
+        options["kept"] = separable_points(problem, seconds, options.get("backend", "scip"), seed)
+    return [heuristic(one, method, seed=seed, time_limit=time_limit, **options).hyperplane for one in problems]
+
+
+def _scorer(problem: RampLoss, labelled: Labelled, name: str) -> Callable[[Hyperplane | None], float]:
+    X, labels = checked_features(labelled[0]), np.ravel(labelled[1])
+    if X.shape != (len(labels), problem.d):
+        raise ValueError(f"the {name} set needs {problem.d} features and a label a row: it has {X.shape} and {len(labels)}")
+    if not np.isin(labels, problem.classes).all():
+        raise ValueError(f"the {name} set has labels other than the training set's {problem.classes.tolist()}")
+    positive = labels == problem.classes[1]
+    return lambda plane: np.nan if plane is None else float(np.mean((plane.decision_function(X) > 0) == positive))
+
+
+def tune(
+    training: Labelled,
+    testing: Labelled,
+    validation: Labelled,
+    method: Method = "descent",
+    *,
+    Cs: Sequence[float] | Floats | None = None,
+    seed: int = 0,
+    time_limit: float | None = None,
+    **options: Any,
+) -> Tuning:
+    """Each set is `(X, y)`, and `time_limit` is for each C. `method` may also be `f(problem, *, seed, time_limit)`."""
+    problem, grid = RampLoss(*training), np.array(DEFAULT_CS if Cs is None else Cs, dtype=np.float64)
+    sets = {"training": training, "testing": testing, "validation": validation}
+    on_training, on_testing, on_validation = (_scorer(problem, labelled, name) for name, labelled in sets.items())
+    began = time.monotonic()
+    planes = _fit_grid(problem, grid, method, seed, time_limit, options)
+    seconds = time.monotonic() - began
+    trained, tested = (np.array([score(plane) for plane in planes]) for score in (on_training, on_testing))
+    best = int(np.argmax(np.nan_to_num(tested, nan=-1)))
+    return Tuning(float(grid[best]), planes[best], on_validation(planes[best]), grid, trained, tested, seconds)

@@ -14,8 +14,6 @@ from ramp_models.search.conflict import ConflictSearch
 from ramp_models.search.dive import Batch, Harvest, Tally, loaded
 from ramp_models.search.points import COUNT, Points
 
-TUNE = np.array([1.0, 4.0, 10, 1.0, 2.0, 1, 0.3, 2.0])
-
 
 class RampBoxSearch:
     name = "box search"
@@ -36,7 +34,7 @@ class RampBoxSearch:
             np.full(depths, size),
             np.zeros((depths, width + 1)),
             self._cells.penalties,
-            np.append((costs / lengths) @ np.abs(rows), TUNE[3] * costs @ (1 / lengths)) / costs.sum(),
+            np.append((costs / lengths) @ np.abs(rows), 1.3 * costs @ (1 / lengths)) / costs.sum(),
             np.zeros((192, 3 * width + 5)),
             least,
             most,
@@ -45,7 +43,6 @@ class RampBoxSearch:
             reaches,
             np.zeros((2, width + 1)),
             np.zeros(width),
-            TUNE,
         )
         workspace.blocks[: (width + 2) * size].reshape(-1, size)[:-1, :count] = np.vstack([rows.T, costs])
         return workspace
@@ -94,8 +91,8 @@ class CountingBoxSearch:
             points.constant,
             self._cells.penalties,
             np.abs(exact).mean(axis=0) + 1e-300,
-            TUNE[6] * points.costs.sum(),
-            max(TUNE[7] * width / count, 2e-4),
+            points.costs.sum(),
+            max(0.15 * width / count, 2e-4),
             np.zeros((depth, 2 * width + 3)),
             np.empty((depth, size), dtype=np.float32),
             np.arange(depth),

@@ -18,6 +18,8 @@ from ramp_models.search.dive import Tally, going
 
 SHRINKAGE = 0.7  # a block is made when this share of its parent's points, or less, is still undecided
 _ROUNDING = 1e-12
+# These only affect speed: any multipliers give a valid bound.
+_STEPS, _DUAL_PACE, _PRIMAL_DAMPING = 10, 0.6, 4.0
 
 
 class Ramps(NamedTuple):
@@ -35,7 +37,6 @@ class Ramps(NamedTuple):
     reaches: Floats
     vectors: Floats
     plane: Floats
-    tune: Floats
 
 
 @macro
@@ -105,7 +106,6 @@ def _envelopes(search: Ramps, block: Floats, scale_radius: float) -> tuple[float
     """
     costs, multipliers = block[len(block) - 2], block[len(block) - 1]
     least, most, constant, mobility = search.least, search.most, 0.0, 0.0
-    pace = search.tune[0]
     for i in range(len(costs)):
         low, high, cost = least[i], most[i], costs[i]
         top = min(high, 1.0)
@@ -115,7 +115,7 @@ def _envelopes(search: Ramps, block: Floats, scale_radius: float) -> tuple[float
         least[i] = most[i] if high <= 1 else 0.0
         multipliers[i] = min(max(multipliers[i], least[i]), most[i])
         reach = search.reaches[i] + scale_radius + 1e-300
-        search.steps[i] = pace * (most[i] - least[i]) / reach
+        search.steps[i] = _DUAL_PACE * (most[i] - least[i]) / reach
         mobility += (most[i] - least[i]) * reach
     return constant, mobility
 
@@ -160,7 +160,7 @@ def _primal_step(search: Ramps, point: Floats, lower: Floats, upper: Floats, mob
     for j in range(last + 1):
         curvature = search.penalties[j] if j < last else length
         length += curvature * (point[j] / scale) ** 2
-        stiffness = mobility / ((upper[j] - lower[j]) ** 2 + 1e-300) + search.tune[4] * curvature / scale + 1e-300
+        stiffness = mobility / ((upper[j] - lower[j]) ** 2 + 1e-300) + 1.5 * curvature / scale + 1e-300
         moved = min(max(point[j] - gradient[j] / stiffness, lower[j]), upper[j])
         point[j], ahead[j] = moved, 2 * moved - point[j]
 
@@ -213,7 +213,7 @@ def _examine(search: Ramps, node: Floats, tally: Tally) -> None:
     constant, mobility = _envelopes(search, block, (upper[last] - lower[last]) / 2)
     for j in range(size):
         point[j] = min(max(point[j], lower[j]), upper[j])
-    for turn in range(int(search.tune[2])):
+    for _ in range(_STEPS):
         tally.work += 80 + size * (block.shape[1] + 16) // 6
         value = _linear_bound(search, block, folded, point, constant)
         bound = _shrink(search.vectors[0], value, lower, upper, tally.cutoff)
@@ -221,10 +221,10 @@ def _examine(search: Ramps, node: Floats, tally: Tally) -> None:
             node[0] = bound
         if node[0] >= tally.cutoff:
             return
-        _primal_step(search, point, lower, upper, mobility * search.tune[1] / size**2)
+        _primal_step(search, point, lower, upper, mobility * _PRIMAL_DAMPING / size**2)
         ahead = search.vectors[1]
         relaxed = constant + _dual_step(search, block, ahead) / ahead[last] + _smooth_part(search, folded, ahead)
-        if turn >= search.tune[5] and relaxed < tally.cutoff:
+        if relaxed < tally.cutoff:  # no multipliers can prune this cell
             break
     _notice_plane(search, block, folded, point, tally)
 

@@ -1,0 +1,98 @@
+"""The three matheuristics for the ramp loss of Carrizosa, Nogales-Gómez and Romero Morales, as published."""
+
+import math
+import time
+from typing import Any
+
+import numpy as np
+
+from ramp_models.algebra import BigM
+from ramp_models.arrays import Mask
+from ramp_models.exact import solve
+from ramp_models.heuristics.descent import FINISHED
+from ramp_models.heuristics.newton import NO_FLOOR, Newton
+from ramp_models.hyperplane import Hyperplane
+from ramp_models.incumbent import FramedIncumbent
+from ramp_models.problems import LinearSeparation
+from ramp_models.problems.base import Separation
+from ramp_models.result import Result, StartReport
+
+PAPER_LSP_SECONDS, _PAPER_GRID = 300.0, 26
+
+
+def _seconds(incumbent: FramedIncumbent, default: float | None) -> float | None:
+    """What is left of the user's time limit, or else the paper's."""
+    left = incumbent.ledger.deadline - time.monotonic()
+    return max(left, 0.0) if math.isfinite(left) else default
+
+
+def _paper_seconds(problem: Separation) -> float:
+    return max(round((problem.d + problem.n / 100) / 5), 1)
+
+
+def _report(incumbent: FramedIncumbent, result: Result) -> None:
+    ledger = incumbent.ledger
+    ledger.steps += [f"on {result.backend}", *result.steps]
+    ledger.stats = result.stats
+
+
+def relaxation(incumbent: FramedIncumbent, seed: int, *, backend: str = "auto", big_m: BigM = 100.0) -> str:
+    """Matheuristic 1: the plane of the continuous relaxation. The paper gives no M."""
+    model = incumbent.problem.formulate(big_m).relax()
+    result = solve(model, backend=backend, time_limit=_seconds(incumbent, None), seed=seed, gap=1e-6)
+    _report(incumbent, result)
+    if result.values is not None:
+        incumbent.offer(Hyperplane(result.values["w"], result.values["b"][0]))
+    return FINISHED if result.status == "optimal" else result.stopped_by
+
+
+def _branch_and_bound(incumbent: FramedIncumbent, seconds: float | None, **arguments: Any) -> str:
+    result = solve(
+        incumbent.problem,
+        formulation="textbook",
+        start=incumbent.plane,
+        time_limit=seconds,
+        on_incumbent=lambda progress: progress.hyperplane and incumbent.offer(progress.hyperplane),
+        **arguments,
+    )
+    _report(incumbent, result)
+    if result.start is not None:
+        incumbent.ledger.start = StartReport((result.start.objective or 0) / incumbent.factor, result.start.accepted)
+    incumbent.set_bound(result.bound)
+    return result.stopped_by
+
+
+def separable_points(problem: Separation, seconds: float | None, backend: str = "scip", seed: int = 0) -> Mask:
+    """The points that the textbook LSP keeps, or all of them if it finds no plane in time. They do not depend on C."""
+    lsp = LinearSeparation(problem.X, problem.y, weights=problem.weights)
+    plane = solve(lsp, backend=backend, formulation="textbook", start=None, time_limit=seconds, seed=seed).hyperplane
+    return np.ones(problem.n, dtype=bool) if plane is None else np.asarray(~lsp.outliers(plane))
+
+
+def reduced_svm(
+    incumbent: FramedIncumbent,
+    seed: int,
+    *,
+    backend: str = "scip",
+    big_m: BigM = None,
+    lsp_time_limit: float | None = None,
+    kept: Mask | None = None,
+) -> str:
+    """Matheuristic 2: LSP, an SVM on the points that it keeps, and a truncated branch and bound from that plane."""
+    problem = incumbent.problem
+    if kept is None:
+        left = _seconds(incumbent, None)
+        share = lsp_time_limit if lsp_time_limit is not None else PAPER_LSP_SECONDS if left is None else left / 2
+        kept = separable_points(problem, share if left is None else min(share, left), backend, seed)
+    svm = Newton(problem.X[kept], problem.y[kept], problem.weights[kept], incumbent.ledger)
+    widths = [2.0, 0.5, 0.1, 1e-2, 1e-3, 1e-4]
+    incumbent.offer_vector(svm.descend(np.zeros(problem.d + 1), vars(problem)["C"], widths, NO_FLOOR, 1e-8))
+    incumbent.ledger.steps.append(f"SVM on the {np.count_nonzero(kept)} points that LSP keeps")
+    seconds = _seconds(incumbent, _paper_seconds(problem))
+    return _branch_and_bound(incumbent, seconds, backend=backend, big_m=big_m, seed=seed)
+
+
+def truncated(incumbent: FramedIncumbent, seed: int, *, backend: str = "scip", big_m: BigM = None) -> str:
+    """Matheuristic 3: the engine alone under a time limit, with no start, so it may end with no solution."""
+    seconds = _seconds(incumbent, _paper_seconds(incumbent.problem) + PAPER_LSP_SECONDS / _PAPER_GRID)
+    return _branch_and_bound(incumbent, seconds, backend=backend, big_m=big_m, seed=seed)
