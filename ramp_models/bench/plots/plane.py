@@ -42,10 +42,13 @@ def plot_plane(
     size = float(np.clip(6000 / len(signs), 3, 24))
     for sign, name, colour, marker in zip((-1, 1), classes, ("#0072b2", "#e69f00"), "o^", strict=True):
         label = f"class {literal(f'{name:g}' if isinstance(name, float) else name)}"
-        axes.scatter(*points[signs == sign].T, s=size, c=colour, marker=marker, lw=0, alpha=0.75, label=label, **crowd)
-    ringed = signs * hyperplane.decision_function(features) < (-1 if margins else 0)
-    label = f"{'outliers' if margins else 'misclassified'} ({ringed.sum():,})"
-    axes.scatter(*points[ringed].T, s=3 * size, fc="none", ec="#b00020", lw=size / 30, label=label, **crowd)
+        own = points[signs == sign]
+        axes.scatter(own[:, 0], own[:, 1], s=size, c=colour, marker=marker, lw=0, alpha=0.75, label=label, **crowd)
+    ringed = points[signs * hyperplane.decision_function(features) < (-1 if margins else 0)]
+    label = f"{'outliers' if margins else 'misclassified'} ({len(ringed):,})"
+    axes.scatter(
+        ringed[:, 0], ringed[:, 1], s=3 * size, fc="none", ec="#b00020", lw=max(0.4, size / 30), label=label, **crowd
+    )
     _draw_plane(axes, points.mean(axis=0), normal, hyperplane.b, margins)
     axes.set(xlabel=literal(labels[0]), ylabel=literal(labels[1]))
     figure.legend(loc="outside lower center", ncols=5, frameon=False, columnspacing=1, markerscale=(24 / size) ** 0.5)

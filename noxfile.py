@@ -1,0 +1,65 @@
+"""Checks and engine comparisons, each in its own environment. `nox --list` shows them."""
+
+from pathlib import Path
+
+import nox
+
+ENGINES = ("cbc", "scip", "highs", "gurobi", "cplex", "cvxpy")
+RESULTS = Path("results", "nox")
+
+nox.options.sessions = ["tests", "lint", "docs"]
+
+
+@nox.session
+def tests(session: nox.Session) -> None:
+    """Run the tests. Arguments go to pytest."""
+    session.install("-e", ".[test]")
+    session.run("pytest", *session.posargs)
+
+
+@nox.session
+def lint(session: nox.Session) -> None:
+    """Check style, format and types."""
+    session.install("-e", ".[lint,plot,dask]")
+    session.run("ruff", "check")
+    session.run("ruff", "format", "--check")
+    session.run("mypy")
+
+
+@nox.session
+def docs(session: nox.Session) -> None:
+    """Build the manual."""
+    session.install("-e", ".[docs]")
+    session.run("mkdocs", "build", "--strict")
+
+
+@nox.session
+def bench(session: nox.Session) -> None:
+    """Run `ramp-models bench` with the arguments given, by default `speed --quick`."""
+    session.install("-e", ".[plot]")
+    session.run("ramp-models", "bench", *(session.posargs or ["speed", "--quick"]))
+
+
+def engine_session(session: nox.Session) -> None:
+    """Run the conformance suite and the engines suite on this engine. Arguments replace `--quick`."""
+    engine = session.name
+    out = RESULTS / engine
+    session.install("-e", f".[test,{engine}]" if engine in ("gurobi", "cplex") else ".[test]")
+    session.run("python", "-c", f"import ramp_backends; ramp_backends.find_engine({engine!r})")
+    session.run("pytest", "tests/conformance", "--engine", engine)
+    arguments = session.posargs or ["--quick"]
+    session.run("ramp-models", "bench", "engines", "--engine", engine, "--out", str(out), *arguments)
+
+
+for name in ENGINES:
+    nox.session(engine_session, name=name, tags=["engines"])
+
+
+@nox.session(tags=["engines"])
+def compare(session: nox.Session) -> None:
+    """Merge the engine sessions' results into one report, and fail if two proved optima differ."""
+    folders = [str(RESULTS / engine) for engine in ENGINES if (RESULTS / engine / "runs").is_dir()]
+    if len(folders) < 2:
+        session.error("run at least two engine sessions first, as in `nox -s scip highs compare`")
+    session.install("-e", ".[plot]")
+    session.run("ramp-models", "bench", "report", *folders, "--out", str(RESULTS / "compare"))

@@ -1,0 +1,87 @@
+"""What a benchmark is made of: instances, methods, and cases that cross them."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import ramp_models as rm
+
+REFERENCE = "reference"
+HEURISTICS = ("descent", "relaxation", "reduced-svm", "truncated", "vns")
+
+
+@dataclass(frozen=True)
+class Known:
+    """A value and a lower bound from elsewhere, such as a publication."""
+
+    objective: float
+    bound: float = 0.0
+
+
+@dataclass(frozen=True)
+class Instance:
+    """A problem that is built when its turn comes: by `build()` or, if `seeded`, anew by `build(seed)`.
+
+    `tags` become columns of the report's frame.
+    """
+
+    name: str
+    build: Callable[..., Any]
+    tags: Mapping[str, str | float] = field(default_factory=dict)
+    known: Known | None = None
+    seeded: bool = False
+
+
+class Method:
+    """`function(problem, seed=, time_limit=, **options)`, which is also given `threads=` if it has that parameter."""
+
+    def __init__(self, name: str, function: Callable[..., Any], /, **options: Any) -> None:
+        if not callable(function):
+            raise ValueError(f"the method {name!r} must be a function f(problem, *, seed, time_limit), or a name")
+        self.name, self.function, self.options = name, function, options
+
+
+def named_method(name: str) -> Method:
+    """A heuristic, a backend, or `ENGINE/textbook` for the published model with no start."""
+    if name in HEURISTICS:
+        return Method(name, rm.heuristic, method=name)
+    backend = name.removesuffix("/textbook")
+    if name not in ("auto", "native"):
+        from ramp_backends import engines, find_engine
+
+        if backend.partition(":")[0] not in engines():
+            choices = ", ".join([*HEURISTICS, "auto", "native", *engines()])
+            raise ValueError(f"unknown method {name!r}: choose from {choices}, or ENGINE/textbook")
+        find_engine(backend)
+    if backend != name:
+        return Method(name, rm.solve, backend=backend, formulation="textbook", start=None)
+    return Method(name, rm.solve, backend=backend)
+
+
+@dataclass(frozen=True)
+class Case:
+    """One instance under some methods and seeds. With a `reference` time limit, it is also solved exactly, once."""
+
+    instance: Instance
+    methods: Sequence[Method]
+    time_limit: float
+    seeds: Sequence[int] = (0,)
+    reference: float | None = None
+    study: str = "benchmark"
+
+
+@dataclass(frozen=True)
+class Task:
+    """What a worker needs for one run."""
+
+    subject: Any
+    method: Method
+    seed: int
+    time_limit: float
+    threads: int
+    grace: float
+
+    @property
+    def patience(self) -> float:
+        """The seconds after which the run counts as hung."""
+        return 2 * self.time_limit + self.grace

@@ -1,0 +1,50 @@
+"""The software and hardware of a run."""
+
+import os
+import platform
+import re
+from contextlib import suppress
+from functools import cache
+from importlib import metadata
+from pathlib import Path
+
+from ramp_backends import engines
+from ramp_models.bench.fingerprint import library_digest
+
+
+def usable_cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+@cache
+def versions() -> dict[str, str]:
+    found = {"python": platform.python_version(), "source": library_digest()}
+    for package in ("ramp-models", "numpy", "scipy", "numba", "scikit-learn", *(e.package for e in engines().values())):
+        with suppress(metadata.PackageNotFoundError):
+            found[package] = metadata.version(package)
+    return found
+
+
+def _from_proc(file: str, field: str) -> str | None:
+    with suppress(OSError):
+        if match := re.search(rf"^{field}\s*:\s*(.+)$", Path("/proc", file).read_text(), re.MULTILINE):
+            return match[1]
+    return None
+
+
+@cache
+def hardware() -> dict[str, str | int]:
+    processor = _from_proc("cpuinfo", "model name") or platform.processor() or platform.machine()
+    return {"processor": processor, "cores": usable_cores(), "system": f"{platform.system()} {platform.machine()}"}
+
+
+def reset_peak_memory() -> bool:
+    """Whether the peak now starts afresh, which only Linux offers."""
+    with suppress(OSError):
+        return bool(Path("/proc/self/clear_refs").write_text("5"))
+    return False
+
+
+def peak_megabytes() -> float | None:
+    peak = _from_proc("self/status", "VmHWM")
+    return int(peak.split()[0]) * 1024 / 1e6 if peak else None

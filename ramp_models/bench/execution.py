@@ -1,0 +1,123 @@
+"""From cases to records: skips what is stored, runs the rest, and stores each as it ends."""
+
+import time
+from collections.abc import Iterator, Sequence
+from concurrent.futures import FIRST_COMPLETED, Future, wait
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Any, Literal
+
+import cloudpickle
+from rich.console import Console
+from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeElapsedColumn
+
+import ramp_models as rm
+from ramp_models.bench.cases import REFERENCE, Case, Method, Task
+from ramp_models.bench.environment import usable_cores, versions
+from ramp_models.bench.fingerprint import fingerprint
+from ramp_models.bench.pool import Outcome, Pool, cluster_pool, local_pool
+from ramp_models.bench.records import FAULTS, REFUSALS, Record, Store, plain
+
+
+@dataclass(frozen=True)
+class Setup:
+    """Where and how to run. `ramp_models.bench.run` describes the fields."""
+
+    out: Path
+    jobs: int = 1
+    threads: int | None = None
+    scheduler: str | None = None
+    again: Literal["failed", "all"] | None = None
+    grace: float = 20.0
+    progress: bool | None = None
+
+    def __post_init__(self) -> None:
+        if self.jobs < 1 or (self.threads is not None and self.threads < 1) or not self.grace >= 0:
+            raise ValueError("jobs and threads must be at least 1, and grace at least 0")
+        if self.again not in (None, "failed", "all"):
+            raise ValueError(f"again must be None, 'failed' or 'all', not {self.again!r}")
+        if self.scheduler and self.jobs != 1:
+            raise ValueError("jobs has no effect with a scheduler: the cluster's threads set how many runs go at once")
+
+    @property
+    def threads_each(self) -> int:
+        return self.threads or (1 if self.scheduler else max(1, usable_cores() // self.jobs))
+
+    def keeps(self, record: Record) -> bool:
+        return self.again is None or (self.again == "failed" and record.status not in FAULTS + REFUSALS)
+
+
+def _runs(case: Case) -> list[tuple[int, Method, float]]:
+    runs = [(seed, method, case.time_limit) for seed in case.seeds for method in case.methods]
+    return [(0, Method(REFERENCE, rm.solve), case.reference), *runs] if case.reference else runs
+
+
+def _tasks(cases: Sequence[Case], setup: Setup) -> Iterator[tuple[Task, dict[str, Any]]]:
+    """Each task with its record's heading. Only one instance at a time is built."""
+    code: dict[Method, str] = {}
+    for case in cases:
+        instance, built_for = case.instance, None
+        for seed, method, time_limit in _runs(case):
+            if (arguments := (seed,) if instance.seeded else ()) != built_for:
+                subject, built_for = instance.build(*arguments), arguments
+                data = fingerprint(subject)
+            if method not in code:
+                code[method] = fingerprint([method.function, method.options])
+            heading = plain({
+                "study": case.study, "instance": instance.name, "data": data, "method": method.name, "seed": seed,
+                "time_limit": float(time_limit), "threads": setup.threads_each, "tags": dict(instance.tags),
+                "known": instance.known and asdict(instance.known),
+            })  # fmt: skip
+            heading |= {"key": fingerprint([heading, code[method], versions()]), "options": plain(method.options)}
+            yield Task(subject, method, seed, time_limit, setup.threads_each, setup.grace), heading
+
+
+def _outcome(future: "Future[Outcome]") -> Outcome:
+    if future.cancelled():
+        raise ConnectionError("the cluster dropped a run. Finished runs are stored: repeat the command to resume")
+    if type(error := future.exception()).__name__ == "KilledWorker":
+        return {"status": "crash", "message": str(error)}
+    return future.result()
+
+
+def _records(cases: Sequence[Case], setup: Setup, pool: Pool) -> Iterator[tuple[int, Record]]:
+    store = Store(setup.out)
+    store.runs.mkdir(parents=True, exist_ok=True)
+    running: dict[Future[Outcome], tuple[int, dict[str, Any]]] = {}
+
+    def collect() -> Iterator[tuple[int, Record]]:
+        for future in wait(running, return_when=FIRST_COMPLETED).done:
+            place, heading = running.pop(future)
+            store.add(record := Record(**heading, **_outcome(future), finished=time.time()))
+            yield place, record
+
+    try:
+        for place, (task, heading) in enumerate(_tasks(cases, setup)):
+            if (stored := store.find(heading["key"])) and setup.keeps(stored):
+                yield place, stored
+                continue
+            running[pool.submit(cloudpickle.dumps(task, protocol=5))] = place, heading
+            while len(running) >= pool.room():
+                yield from collect()
+    except Exception:  # an instance that cannot be built must not cost the runs under way
+        while running:
+            yield from collect()
+        raise
+    while running:
+        yield from collect()
+
+
+def execute(cases: Sequence[Case], setup: Setup) -> list[Record]:
+    console = Console(stderr=True)
+    shown = console.is_terminal or console.is_jupyter if setup.progress is None else setup.progress
+    columns = BarColumn(), MofNCompleteColumn(), TimeElapsedColumn(), TextColumn("{task.description}", markup=False)
+    threads, records = setup.threads_each, {}
+    with (
+        cluster_pool(setup.scheduler, threads) if setup.scheduler else local_pool(setup.jobs, threads) as pool,
+        Progress(*columns, console=console, disable=not shown, refresh_per_second=2) as progress,
+    ):
+        bar = progress.add_task("starting", total=sum(len(_runs(case)) for case in cases))
+        for place, record in _records(cases, setup, pool):
+            records[place] = record
+            progress.update(bar, advance=1, description=repr(f"{record.instance}, {record.method}")[1:-1][:50])
+    return [records[place] for place in sorted(records)]

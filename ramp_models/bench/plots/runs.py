@@ -1,0 +1,127 @@
+"""Figures of a benchmark's runs."""
+
+import math
+from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from ramp_models.bench.plots.canvas import literal, new_figure
+from ramp_models.bench.records import Record
+
+if TYPE_CHECKING:
+    import pandas as pd
+    from matplotlib.axes import Axes
+    from matplotlib.figure import Figure
+
+_COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#000000", "#888888")
+MOST_PROGRESS_PANELS = 6
+
+
+def figures_for(frame: "pd.DataFrame", records: Sequence[Record]) -> dict[str, "Figure"]:
+    """Those figures for which the runs have something to show."""
+    figures = {}
+    exact = frame[frame["exact"]]
+    if exact["method"].nunique() > 1 and exact["proved"].any():
+        figures["performance profile"] = plot_profile(frame)
+    if any(record.exact and record.series.get("trace") for record in records):
+        figures["incumbent and bound"] = plot_progress(records)
+    if any("training" in record.series for record in records):
+        figures["accuracy against C"] = plot_accuracy(records)
+    return figures
+
+
+def _styles(methods: Sequence[str]) -> dict[str, dict[str, Any]]:
+    """A colour for each family, such as `scip` and `scip/textbook`, and a dash for each of its members."""
+    families: dict[str, list[str]] = {}
+    for method in dict.fromkeys(methods):
+        families.setdefault(method.partition("/")[0], []).append(method)
+    return {
+        method: {"color": _COLOURS[i % len(_COLOURS)], "ls": ("-", "--", ":", "-.")[(j + i // len(_COLOURS)) % 4]}
+        for i, members in enumerate(families.values())
+        for j, method in enumerate(members)
+    }
+
+
+def _legend(figure: "Figure", styles: dict[str, dict[str, Any]]) -> None:
+    from matplotlib.lines import Line2D
+
+    # Labels are set afterwards, as a legend drops those that start with an underscore.
+    handles = [Line2D([], [], **style) for style in styles.values()]
+    legend = figure.legend(handles, ["-"] * len(handles), loc="outside right center", frameon=False)
+    for text, method in zip(legend.get_texts(), styles, strict=True):
+        text.set_text(literal(method))
+
+
+def plot_profile(frame: "pd.DataFrame") -> "Figure":
+    """Dolan and Moré's performance profile of the exact methods in a report's frame."""
+    figure = new_figure(8.5, 4.5)
+    runs = frame[frame["method"].isin(frame["method"][frame["exact"]])]
+    proof_seconds = runs["seconds"].where(runs["proved"])
+    ratios = proof_seconds / proof_seconds.groupby([runs["data"], runs["seed"]]).transform("min")
+    axes, styles = figure.subplots(), _styles(runs["method"].tolist())
+    end = 2 * ratios.fillna(1).max()
+    for method, style in styles.items():
+        own = ratios[runs["method"] == method]
+        steps = np.sort(own.dropna().to_numpy())
+        axes.step([1, *steps, end], np.r_[0 : len(steps) + 1, len(steps)] / len(own), where="post", **style)
+    axes.set(xscale="log", xlim=(0.95, end), ylim=(-0.02, 1.02), title="Performance profile")
+    axes.set(xlabel="time, as a multiple of the fastest proof", ylabel="share of the runs proved")
+    axes.grid(alpha=0.3)
+    _legend(figure, styles)
+    return figure
+
+
+def _panels(
+    records: Sequence[Record], names: Sequence[str], draw: Callable[["Axes", Record, dict[str, Any]], None]
+) -> "Figure":
+    """A panel for each named instance, with each method's first seed."""
+    if not names:
+        raise ValueError("none of these runs has anything to draw in this figure")
+    columns = min(3, len(names))
+    rows = math.ceil(len(names) / columns)
+    figure = new_figure(2.5 + 3.3 * max(columns, 1.5), 0.9 + 2.6 * rows)
+    styles = _styles([record.method for record in records if record.instance in names])
+    for place, name in enumerate(names, 1):
+        axes = figure.add_subplot(rows, columns, place)
+        own = sorted((record for record in records if record.instance == name), key=lambda record: -record.seed)
+        for record in {record.method: record for record in own}.values():
+            draw(axes, record, styles[record.method])
+        axes.set_title(literal(name), fontsize=10)
+        axes.grid(alpha=0.3)
+    _legend(figure, styles)
+    return figure
+
+
+def plot_progress(records: Sequence[Record]) -> "Figure":
+    """The incumbent and the bound against time, on the instances that took longest."""
+    traced = [record for record in records if record.exact and record.series.get("trace")]
+    slowest = sorted(traced, key=lambda record: -(record.seconds or 0))
+    names = list(dict.fromkeys(record.instance for record in slowest))[:MOST_PROGRESS_PANELS]
+
+    def draw(axes: "Axes", record: Record, style: dict[str, Any]) -> None:
+        seconds, objectives, bounds = np.array(record.series["trace"], dtype=float).T
+        axes.step(seconds, objectives, where="post", marker="v", markevery=[-1], ms=5, lw=1.6, **style)
+        axes.step(seconds, bounds, where="post", marker="^", markevery=[-1], ms=5, lw=0.9, **style)
+        best = min((r.objective for r in traced if r.instance == record.instance and r.objective), default=0)
+        axes.set(xscale="log", ylim=(-0.05 * best, 2 * best) if best else None)
+
+    figure = _panels(traced, names, draw)
+    figure.suptitle("Incumbent (thick, from above) and bound (thin, from below)")
+    figure.supxlabel("seconds")
+    figure.supylabel("objective")
+    return figure
+
+
+def plot_accuracy(records: Sequence[Record], on: str = "training") -> "Figure":
+    """Accuracy on the "training" or "testing" set against C. A break in a line means that no plane was found."""
+
+    def draw(axes: "Axes", record: Record, style: dict[str, Any]) -> None:
+        axes.plot(record.series["C"], np.array(record.series[on], dtype=float), marker=".", **style)
+        axes.set_xscale("log", base=2)
+
+    tuned = [record for record in records if on in record.series]
+    figure = _panels(tuned, list(dict.fromkeys(record.instance for record in tuned)), draw)
+    figure.supxlabel("C, the weight of one point's loss")
+    figure.supylabel(f"{on} accuracy, %")
+    return figure

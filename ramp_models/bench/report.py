@@ -1,0 +1,107 @@
+"""What `run` and `load` return."""
+
+import os
+import re
+from collections.abc import Iterable, Sequence
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import pandas as pd
+
+from ramp_models.bench import formats, plots, tables
+from ramp_models.bench.extras import has_extra
+from ramp_models.bench.formats import Section
+from ramp_models.bench.records import Record
+from ramp_models.bench.scores import score
+from ramp_models.bench.suites import STUDIES
+from ramp_models.data.atomic import replacing
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+
+class Report:
+    """Scored runs. `frame` has a row for each, `print` shows the tables, and `save` writes every format."""
+
+    def __init__(self, records: Sequence[Record], notes: Sequence[str] = ()) -> None:
+        self.records, self.notes = list(records), list(notes)
+        self.frame = score(self.records)
+
+    @property
+    def summary(self) -> pd.DataFrame:
+        return tables.summary(self.frame).rows.infer_objects()
+
+    @property
+    def disagreements(self) -> pd.DataFrame:
+        """The instances on which a lower bound is above a solution."""
+        return tables.disagreements(self.frame).rows
+
+    def _of(self, study: str) -> list[Record]:
+        return [record for record in self.records if record.study == study]
+
+    @cached_property
+    def sections(self) -> list[Section]:
+        sections = []
+        for name, runs in tables.groups(self.frame, "study"):
+            study, records = STUDIES.get(name), self._of(name)
+            own = study.tables(runs, records) if study else [tables.summary(runs), tables.seconds_by_instance(runs)]
+            shown = [table for table in [*own, tables.failures(runs)] if not table.rows.empty]
+            title = f"{name}: {study.title}" if study else name
+            sections.append(Section(name, title, [_protocol(records)], shown))
+        disputes = tables.disagreements(self.frame)
+        notes = [*self.notes, *_environments(self.records)]
+        if disputes.rows.empty:
+            return [*sections, Section("", "Checks", ["Disagreements between bounds and solutions: none.", *notes], [])]
+        return [*sections, Section("", "Checks", notes, [disputes])]
+
+    def figures(self) -> dict[str, dict[str, "Figure"]]:
+        """For each study, its figures by name. Needs the `plot` extra."""
+        return {name: plots.figures_for(runs, self._of(name)) for name, runs in tables.groups(self.frame, "study")}
+
+    def save(self, folder: str | os.PathLike[str]) -> Path:
+        """Write runs.csv, report.md, report.tex, report.html, the tables as CSV and the figures. Gives the page."""
+        files: dict[str, str | bytes] = {"runs.csv": formats.as_csv(self.frame)}
+        images: dict[str, dict[str, bytes]] = {}
+        for study, figures in (self.figures() if has_extra("plot") else {}).items():
+            images[study] = {name: formats.png(figure) for name, figure in figures.items()}
+            files |= {f"figures/{_slug(study, name)}.png": image for name, image in images[study].items()}
+        detailed = []
+        for section in self.sections:
+            files |= {f"tables/{_slug(section.name, t.title)}.csv": formats.as_csv(t.rows) for t in section.tables}
+            runs = self.frame[self.frame["study"] == section.name]
+            every = [*section.tables, *([tables.each_run(runs)] if len(runs) else [])]
+            detailed.append(Section(section.name, section.title, section.notes, every))
+        files["report.md"], files["report.tex"] = formats.as_markdown(self.sections), formats.as_latex(self.sections)
+        files["report.html"] = formats.as_html(detailed, images)
+        for name, content in files.items():
+            (path := Path(folder, name)).parent.mkdir(parents=True, exist_ok=True)
+            with replacing(path) as draft:
+                draft.write_bytes(content.encode(errors="backslashreplace") if isinstance(content, str) else content)
+        return Path(folder, "report.html")
+
+    def __repr__(self) -> str:
+        return formats.as_text(self.sections)
+
+
+def _slug(*names: str) -> str:
+    return "-".join(re.findall(r"[a-z0-9]+", " ".join(names).partition(":")[0].lower()))
+
+
+def _listed(numbers: Iterable[float]) -> str:
+    return ", ".join(f"{number:g}" for number in sorted(set(numbers)))
+
+
+def _protocol(records: Sequence[Record]) -> str:
+    seeds = sorted({record.seed for record in records})
+    listed = f"{seeds[0]} to {seeds[-1]}" if 2 < len(seeds) == seeds[-1] - seeds[0] + 1 else _listed(seeds)
+    return (
+        f"Runs: {len(records)}. Seeds: {listed}. Time limit: {_listed(r.time_limit for r in records)} s. "
+        f"Threads a run: {_listed(r.threads for r in records)}."
+    )
+
+
+def _environments(records: Sequence[Record]) -> list[str]:
+    machines = {", ".join(f"{name} {value}" for name, value in r.hardware.items()) for r in records if r.hardware}
+    packages = {f"{name} {version}": None for record in records for name, version in record.versions.items()}
+    return [*(f"Hardware: {machine}." for machine in sorted(machines)), f"Versions: {', '.join(packages)}."]

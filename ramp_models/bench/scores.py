@@ -1,0 +1,76 @@
+"""Records as a data frame, scored against each instance's reference."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from ramp_models.bench.records import FAULTS, REFUSALS, Record
+from ramp_models.result import relative_gap
+
+PROOF_GAP = 1e-4
+OWN_TOLERANCE, PUBLISHED_TOLERANCE, ROUNDING = 1e-6, 1e-4, 1e-9
+SHIFT = 0.1  # seconds, in shifted geometric means
+_NAMES = ("study", "instance", "method", "seed", "status", "objective", "bound", "seconds", "time_limit", "threads")
+_NUMBERS = ["objective", "bound", "seconds", "gap", "known_objective", "known_bound", "peak_mb", "accuracy", "nodes"]
+
+
+def _row(record: Record) -> dict[str, Any]:
+    row = {name: getattr(record, name) for name in _NAMES}
+    row["exact"] = record.exact
+    row["gap"] = (
+        relative_gap(record.objective, record.bound or 0) if record.exact and record.objective is not None else None
+    )
+    row |= {f"known_{name}": value for name, value in (record.known or {}).items()} | record.measures
+    row |= {name: getattr(record, name) for name in ("message", "data", "finished", "key")}
+    return row | {name: value for name, value in record.tags.items() if name not in row}
+
+
+def score(records: Sequence[Record]) -> pd.DataFrame:
+    """A row for each run. The reference is the best value on the same data: proved if an undisputed bound meets it."""
+    frame = pd.DataFrame(map(_row, records))
+    for name in _NUMBERS:
+        frame[name] = frame[name].astype(float) if name in frame else np.nan
+    same_data = frame.groupby("data")
+    found, bound = same_data["objective"].transform("min"), same_data["bound"].transform("max")
+    known, known_bound = same_data["known_objective"].transform("min"), same_data["known_bound"].transform("max")
+    reference = pd.concat([found, known], axis=1).min(axis=1)
+    frame["proved"] = frame["status"] == "optimal"
+    frame["disputed"] = (
+        _above(bound, found, OWN_TOLERANCE)
+        | _above(bound, known, PUBLISHED_TOLERANCE)
+        | _above(known_bound, found, PUBLISHED_TOLERANCE)
+    )
+    closed = (np.fmax(bound, known_bound) >= reference * (1 - PROOF_GAP)) | (reference <= 0)
+    closed |= frame.groupby("data")["proved"].transform("any") & (reference <= ROUNDING)
+    frame["reference"] = reference
+    labels = np.where(closed & ~frame["disputed"], "proved", "best known")
+    frame["reference_is"] = pd.Series(labels).where(reference.notna())
+    frame["excess"] = excess(frame["objective"], reference)
+    return frame
+
+
+def _above(bound: pd.Series, objective: pd.Series, tolerance: float) -> pd.Series:
+    return bound > objective * (1 + tolerance) + ROUNDING
+
+
+def excess(objective: pd.Series, reference: pd.Series) -> pd.Series:
+    """How far above the reference, as a share of it. Above a reference of 0, that is infinite."""
+    difference = objective - reference
+    return (difference / reference).mask(difference.abs() <= ROUNDING, 0.0)
+
+
+def admitted(frame: pd.DataFrame) -> pd.DataFrame:
+    """The runs that no licence or missing feature ruled out."""
+    return frame[~frame["status"].isin(REFUSALS)]
+
+
+def charged_seconds(frame: pd.DataFrame) -> pd.Series:
+    """Each run's time. A fault, or an exact run without a proof, is charged the time limit."""
+    unfinished = frame["status"].isin(FAULTS) | (frame["exact"] & ~frame["proved"])
+    return frame["seconds"].mask(unfinished, frame["time_limit"])
+
+
+def geometric_mean(values: pd.Series, shift: float = 0.0) -> float:
+    return float(np.exp(np.log(values.astype(float) + shift).mean())) - shift

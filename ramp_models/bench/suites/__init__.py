@@ -1,0 +1,45 @@
+"""The suites that `ramp-models bench` runs."""
+
+from collections.abc import Sequence
+
+from ramp_models.bench.cases import Case
+from ramp_models.bench.suites.engines import ENGINES, WARM_START
+from ramp_models.bench.suites.proofs import PROOFS
+from ramp_models.bench.suites.psi_learning import PSI_LEARNING
+from ramp_models.bench.suites.published import PUBLISHED
+from ramp_models.bench.suites.separation import SEPARATION
+from ramp_models.bench.suites.speed import SPEED
+from ramp_models.bench.suites.study import Scope, Study
+
+__all__ = ["STUDIES", "SUITES", "Scope", "left_out", "plan"]
+
+SUITES: dict[str, Sequence[Study]] = {
+    "engines": ENGINES,
+    "warm-start": WARM_START,
+    "psi-learning": PSI_LEARNING,
+    "separation": SEPARATION,
+    "published": PUBLISHED,
+    "proofs": PROOFS,
+    "speed": SPEED,
+}
+STUDIES = {study.name: study for suite in SUITES.values() for study in suite}
+
+
+def left_out(scope: Scope) -> list[str]:
+    """A note on the data files that the plan had to do without."""
+    if not (names := list(scope.missing)):
+        return []
+    listed = ", ".join(names[:4]) + (f" and {len(names) - 4} more" if len(names) > 4 else "")
+    return [f"Left out, {f'as {scope.data} lacks them' if scope.data else 'for want of --data'}: {listed}."]
+
+
+def plan(suite: str, scope: Scope, names: Sequence[str] = ()) -> list[Case]:
+    """The cases of the named studies of a suite, or of all its usual ones."""
+    studies = {study.name: study for study in SUITES[suite]}
+    if unknown := [name for name in names if name not in studies]:
+        raise ValueError(f"{suite} has no study {unknown[0]!r}: choose from {', '.join(studies)}")
+    chosen = [study for name, study in studies.items() if (name in names if names else not study.on_request)]
+    if not (cases := [case for study in chosen for case in study.cases(scope)]):
+        filters = ["No instance or method passes the filters."] if scope.only or scope.skip else []
+        raise ValueError(" ".join(["there is nothing to run.", *filters, *left_out(scope)]))
+    return cases

@@ -1,0 +1,97 @@
+"""The experiments of Hansen and Karam, "Arbitrary-norm separation by variable neighborhood search"."""
+
+import math
+from collections.abc import Iterator, Sequence
+from functools import partial
+
+import pandas as pd
+
+from ramp_models.bench import tables
+from ramp_models.bench.cases import REFERENCE, Case, Instance, Method, named_method
+from ramp_models.bench.contenders.planes import norm_plane
+from ramp_models.bench.records import Record
+from ramp_models.bench.subjects import Split
+from ramp_models.bench.suites.instances import NORMS, Source, generated, shuffled, tagged, uci
+from ramp_models.bench.suites.study import Scope, Study
+from ramp_models.bench.tables import Table
+
+# The error of the slides' VNS, in per cent: by d on NDC data, where it is not 0, and on the UCI sets by p.
+SLIDES_BY_D = {9: 17, 11: 11, 12: 22, 16: 26, 17: 5, 18: 13, 19: 7}
+SLIDES_UCI = {
+    "vowels": (381.48, None, None),
+    "glass": (0.47, 0.66, 0.87),
+    "echocardiogram": (0, 0, 0),
+    "diabetes": (0, 0, 0),
+    "housing": (333.42, 0.06, 0.70),
+    "ionosphere": (7.05, None, None),
+    "hepatitis": (1.96, None, 0.24),
+    "breast": (0.23, None, 0.02),
+}
+
+
+def _case(scope: Scope, instance: Instance, slides: float | None, limit: float = 4) -> Case:
+    if slides is not None and not scope.quick:
+        instance = tagged(instance, slides_error=float(slides))
+    limit = 1 if scope.quick else limit
+    return Case(instance, [named_method("descent"), named_method("vns")], limit, reference=limit)
+
+
+def _by_n(scope: Scope) -> Iterator[Case]:
+    for n in (500, 1000) if scope.quick else range(4000, 20_001, 2000):
+        yield _case(scope, generated("NDC", n, 6).norm(2), 0)
+
+
+def _by_d(scope: Scope) -> Iterator[Case]:
+    for d in (4, 5) if scope.quick else range(4, 21):
+        for p in NORMS if d % 4 == 0 else (2,):
+            instance = generated("NDC", 300 if scope.quick else 2000, d).norm(p)
+            yield _case(scope, instance, SLIDES_BY_D.get(d, 0) if p == 2 else None)
+
+
+def _on_uci(scope: Scope) -> Iterator[Case]:
+    for source in uci(scope):
+        for p, slides in zip(NORMS, SLIDES_UCI.get(source.name, (None,) * 3), strict=True):
+            yield _case(scope, source.norm(p), slides, 12 if source.name == "vowels" else 4)
+
+
+def _errors(frame: pd.DataFrame, _: Sequence[Record]) -> list[Table]:
+    rows = []
+    for instance, runs in tables.groups(frame, "instance"):
+        first = runs.iloc[0]
+        row = {"instance": instance, "reference": first["reference"], "is": first["reference_is"]}
+        for method, own in tables.groups(runs, "method"):
+            if method == REFERENCE:
+                row["exact s"] = tables.time_or_gap(own)
+            else:
+                row |= {f"{method} error %": 100 * own["excess"].mean(), f"{method} s": own["seconds"].mean()}
+        rows.append(row | {"slides' error %": first.get("slides_error")})
+    note = "The slides' instances are of the same size, but need not be the same data."
+    return [Table.of("Heuristic error and time", rows, note), tables.summary(frame)]
+
+
+def _held_out(source: Source, seed: int) -> Split:
+    points = source.points()
+    training, rest = shuffled(points, seed, 2 * len(points[1]) // 3)
+    return Split(training, rest, rest)
+
+
+def _norms(scope: Scope) -> Iterator[Case]:
+    methods = [Method(f"p={p:g}", norm_plane, p=p) for p in (1, 1.5, 2, 3, math.inf)]
+    for source in uci(scope):
+        yield Case(Instance(source.name, partial(_held_out, source), seeded=True), methods, 2, range(3))
+
+
+def _accuracies(frame: pd.DataFrame, _: Sequence[Record]) -> list[Table]:
+    rows = [
+        {"set": instance} | {f"{method} %": own["accuracy"].mean() for method, own in tables.groups(runs, "method")}
+        for instance, runs in tables.groups(frame, "instance")
+    ]
+    return [Table.of("Mean held-out accuracy", rows, "The default heuristic, trained on a random two thirds.")]
+
+
+SEPARATION = (
+    Study("by-n", "Lp separation of NDC data, by the number of points", _by_n, _errors),
+    Study("by-d", "Lp separation of NDC data, by the number of features", _by_d, _errors),
+    Study("uci", "Lp separation of the UCI sets", _on_uci, _errors),
+    Study("norms", "the effect of p on accuracy", _norms, _accuracies),
+)

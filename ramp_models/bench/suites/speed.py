@@ -1,0 +1,182 @@
+"""Each feature's speed beside a peer or a baseline, and how time and memory grow."""
+
+import math
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+
+from ramp_models.bench import tables
+from ramp_models.bench.cases import Case, Instance, Method, named_method
+from ramp_models.bench.contenders import files, planes
+from ramp_models.bench.records import Record
+from ramp_models.bench.scores import charged_seconds
+from ramp_models.bench.subjects import Grid, Points
+from ramp_models.bench.suites.instances import Source, generated, real_training_sets, tagged
+from ramp_models.bench.suites.study import Scope, Study
+from ramp_models.bench.tables import Table
+
+SEED = 101  # that of no other suite's data
+DESCENT, VNS, SVC = named_method("descent"), named_method("vns"), Method("LinearSVC", planes.linear_svc)
+FREE_ENGINES = ("highs", "cbc", "scip")
+
+
+def _pair(ours: str, peer: str, function: Callable[..., Any], **options: Any) -> list[Method]:
+    return [Method(ours, function, peer=False, **options), Method(peer, function, peer=True, **options)]
+
+
+def _library(margins: Source, norms: Source) -> Iterator[tuple[str, Instance, list[Method]]]:
+    for instance in (margins.ramp(), margins.hard_margin(), margins.lsp()):
+        yield "heuristic", instance, [DESCENT, SVC]
+    yield "heuristic", norms.norm(2), [DESCENT, VNS]
+    for kind, instance, peer in (("RampLoss", margins.ramp(), SVC), ("NormSeparation", norms.norm(2), VNS)):
+        yield "fit", instance, [Method(f"{kind}Classifier", planes.estimator, kind=f"{kind}Classifier"), peer]
+    yield "CV", margins.ramp(), _pair("RampLossClassifierCV", "GridSearchCV(LinearSVC)", planes.cross_validation)
+    yield "CSV", margins.ramp(), _pair("data.read", "pandas.read_csv", files.reading, name="data.csv")
+    yield "LIBSVM", margins.ramp(), _pair("data.read", "load_svmlight_file", files.reading, name="data.svm")
+    for suffix in ("lp", "mps"):
+        yield suffix.upper(), margins.lsp(), _pair("Model.write", "HiGHS", files.exporting, name=f"model.{suffix}")
+
+
+def _commands(margins: Source) -> Iterator[tuple[str, Instance, list[Method]]]:
+    fit = (*files.COMMAND, "solve", "data.csv", "--heuristic", "descent", "--save", "model.json")
+    predict = (*files.COMMAND, "predict", "model.json", "data.csv")
+    # A first, untimed step fills the disk's and the compiler's caches.
+    for name, ours, peer in (("solve", fit, files.PEER_FIT), ("predict", predict, files.PEER_PREDICT)):
+        command = Method(f"ramp-models {name}", files.python, steps=[fit, ours])
+        script = Method("pandas and LinearSVC", files.python, steps=[files.PEER_FIT, peer])
+        yield f"command {name}", margins.ramp(), [command, script]
+
+
+def _features(scope: Scope) -> Iterator[Case]:
+    rows: list[tuple[str, Instance, list[Method]]] = []
+    for n, d in [(300, 3)] if scope.quick else [(300, 3), (50_000, 12)]:
+        margins = generated("B", n, d, SEED)
+        rows += [*_library(margins, generated("NDC", n, d, SEED)), *_commands(margins)]
+    exact = [named_method("auto"), named_method(f"{scope.best_engine()}/textbook")]
+    for n, d in [(20, 2)] if scope.quick else [(30, 2), (80, 3)]:
+        margins, norms = generated("B", n, d, SEED), generated("NDC", 2 * n, 2 * d, SEED)
+        posed = margins.ramp(), margins.hard_margin(), margins.lsp(), norms.norm(1), norms.norm(2), norms.norm(math.inf)
+        rows += [("solve", instance, exact) for instance in posed]
+    imports = [f"import {name}" for name in ("ramp_models", "sklearn.svm")]
+    rows.append(("import", margins.ramp(), [Method(i, files.python, steps=[("-c", i)] * 2) for i in imports]))
+    for feature, instance, methods in rows:
+        name = feature if feature == "import" else f"{feature}: {instance.name}"
+        yield Case(tagged(replace(instance, name=name), ours=methods[0].name), methods, 10)
+
+
+def _feature_tables(frame: pd.DataFrame, _: Sequence[Record]) -> list[Table]:
+    rows = []
+    for instance, runs in tables.groups(frame.assign(charged=charged_seconds(frame)), "instance"):
+        row: dict[str, Any] = {"work": instance}
+        for side, own in (
+            ("ours", runs[runs["method"] == runs["ours"]]),
+            ("peer", runs[runs["method"] != runs["ours"]]),
+        ):
+            ended = own[own["seconds"].notna()]
+            row |= {side: ", ".join(own["method"].unique()), f"{side} s": ended["charged"].median()}
+            row[f"{side} excess %"] = 100 * own["excess"].mean()
+        rows.append(row | {"peer / ours": row["peer s"] / row["ours s"]})
+    note = "LinearSVC solves a convex problem, so compare the excess too. A solve without a proof counts as its limit."
+    return [Table.of("Beside the peers", rows, note)]
+
+
+def _grid(source: Source, form: str) -> Grid:
+    X, y = source.points()
+    return Grid(sparse.csr_array(X) if form == "sparse" else X, y)
+
+
+def _paths(scope: Scope) -> Iterator[Case]:
+    methods = [Method("ramp_path", planes.path), Method("LinearSVC", planes.linear_svc_path)]
+    methods.append(Method("separate fits", planes.separate_fits))
+    for source in real_training_sets(scope):
+        for form in ("dense", "sparse"):
+            yield Case(Instance(f"{source.name} {form}", partial(_grid, source, form)), methods, 120)
+
+
+def _path_tables(frame: pd.DataFrame, records: Sequence[Record]) -> list[Table]:
+    objectives = {(r.instance, r.method): np.array(r.series.get("objectives", np.nan)) for r in records}
+    rows = []
+    for instance, runs in tables.groups(frame, "instance"):
+        seconds = runs.groupby("method", sort=False)["seconds"].median()
+        path, alone = (objectives.get((instance, name), np.array(np.nan)) for name in ("ramp_path", "separate fits"))
+        rows.append(
+            {"set": instance, **{f"{method} s": value for method, value in seconds.items()}}
+            | {"path / LinearSVC": seconds.get("ramp_path", np.nan) / seconds.get("LinearSVC", np.nan)}
+            | {"worst over separate fits %": 100 * np.max(path / alone - 1)}
+        )
+    return [Table.of("25 values of C", rows, "LinearSVC runs with dual=False.")]
+
+
+def _sparse_points(n: int, d: int) -> Points:
+    rng = np.random.default_rng(SEED)
+    X = sparse.random_array((n, d), density=50 / d, format="csr", rng=rng)
+    return X, np.where(X @ rng.standard_normal(d) + rng.standard_normal(n) > 0, 1.0, -1.0)
+
+
+def _growth(scope: Scope) -> Iterator[Case]:
+    for n in (1000, 10_000) if scope.quick else (10_000, 100_000, 1_000_000):
+        yield Case(tagged(generated("A", n, 20, SEED).ramp(), data_mb=n * 20 * 8 / 1e6), [DESCENT, SVC], 60)
+    n, d = (1000, 2500) if scope.quick else (20_000, 50_000)
+    source = Source(f"sparse n={n} d={d}", partial(_sparse_points, n, d), {"n": n, "data_mb": n * 50 * 12 / 1e6})
+    yield Case(source.ramp(), [DESCENT, SVC], 60)
+
+
+def _listing(title: str, frame: pd.DataFrame, columns: dict[str, Any], note: str = "") -> list[Table]:
+    return [Table(title, frame[["instance", "method"]].assign(**columns), note)]
+
+
+def _growth_tables(frame: pd.DataFrame, _: Sequence[Record]) -> list[Table]:
+    columns = {"seconds": frame["seconds"], "microseconds a point": 1e6 * frame["seconds"] / frame["n"]}
+    columns |= {"data MB": frame["data_mb"], "peak MB": frame["peak_mb"], "excess %": 100 * frame["excess"]}
+    return _listing("Time and memory", frame, columns, "The peak is the whole process's, with Python and the data.")
+
+
+def _loading(scope: Scope) -> Iterator[Case]:
+    methods = [named_method(f"{engine}/textbook") for engine in scope.engines(FREE_ENGINES)]
+    yield Case(generated("B", 1000 if scope.quick else 20_000, 22, SEED).ramp(), methods, 1 if scope.quick else 3)
+
+
+def _loading_tables(frame: pd.DataFrame, _: Sequence[Record]) -> list[Table]:
+    phases = frame.reindex(columns=["build_seconds", "load_seconds"])
+    build, load = phases["build_seconds"], phases["load_seconds"].where(phases["load_seconds"] > 0)
+    return _listing(
+        "Seconds until the engine has the model", frame, {"build": build, "load": load, "both": build + load}
+    )
+
+
+def _deadline(scope: Scope) -> Iterator[Case]:
+    methods = [DESCENT, *map(named_method, scope.engines([*FREE_ENGINES, "cvxpy"]))]
+    for source in real_training_sets(scope, ["cod-rna"]):
+        yield Case(source.ramp(), methods, 1 if scope.quick else 5)
+
+
+def _deadline_tables(frame: pd.DataFrame, _: Sequence[Record]) -> list[Table]:
+    start = frame["objective"][frame["method"] == "descent"].max()
+    columns = {name: frame[name] for name in ("time_limit", "seconds", "objective")}
+    return _listing("Under a time limit", frame, columns | {"over descent %": 100 * (frame["objective"] / start - 1)})
+
+
+def _overhead(scope: Scope) -> Iterator[Case]:
+    yield Case(generated("A", 1000, 10, SEED).ramp(), [Method("trivial", planes.trivial)], 10, range(50))
+
+
+def _overhead_tables(frame: pd.DataFrame, _: Sequence[Record]) -> list[Table]:
+    runs = frame.sort_values("finished")
+    added = 1000 * (runs["finished"].diff() - runs["seconds"])
+    row = {"runs": len(runs), "median ms": added.dropna().median(), "max ms": added.max()}
+    return [Table.of("What the runner adds to a run", [row], "From one stored run to the next; valid for --jobs 1.")]
+
+
+SPEED = (
+    Study("features", "the library, the estimators and the command", _features, _feature_tables),
+    Study("path", "the regularisation path", _paths, _path_tables),
+    Study("growth", "one ramp fit as the data grows", _growth, _growth_tables),
+    Study("loading", "building and loading a large model", _loading, _loading_tables),
+    Study("deadline", "large data under a time limit", _deadline, _deadline_tables),
+    Study("overhead", "the runner itself", _overhead, _overhead_tables),
+)

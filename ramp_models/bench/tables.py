@@ -1,0 +1,132 @@
+"""The tables that suit any benchmark."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import pandas as pd
+
+from ramp_models.bench.records import FAULTS, REFUSALS
+from ramp_models.bench.scores import SHIFT, admitted, charged_seconds, geometric_mean
+
+CHARGING = f"SGM is the geometric mean shifted by {SHIFT:g} s. An exact run without a proof counts as its time limit."
+
+
+@dataclass(frozen=True)
+class Table:
+    title: str
+    rows: pd.DataFrame
+    note: str = ""
+
+    @classmethod
+    def of(cls, title: str, rows: list[dict[str, Any]], note: str = "") -> "Table":
+        """From a dictionary for each row. Columns that are empty throughout are left out."""
+        return cls(title, pd.DataFrame(rows, dtype=object).dropna(axis=1, how="all"), note)
+
+
+def groups(frame: pd.DataFrame, by: str | list[str]) -> list[tuple[Any, pd.DataFrame]]:
+    return list(frame.groupby(by, sort=False))
+
+
+def summary(frame: pd.DataFrame) -> Table:
+    rows = []
+    for method, runs in groups(frame, "method"):
+        exact, counted = runs["exact"].any(), admitted(runs)
+        excess_if_proved = runs["excess"][runs["reference_is"] == "proved"]
+        rows.append({
+            "method": method,
+            "runs": len(runs),
+            "proved": int(runs["proved"].sum()) if exact else None,
+            "no plane": int((runs["status"] == "no_solution").sum()) or None,
+            "failed": int(runs["status"].isin(FAULTS).sum()) or None,
+            "refused": len(runs) - len(counted) or None,
+            "SGM s": geometric_mean(charged_seconds(counted), SHIFT),
+            "median s": runs["seconds"].dropna().median(),
+            "max s": runs["seconds"].max(),
+            "mean gap %": 100 * runs["gap"].mean(),
+            "mean excess %": 100 * runs["excess"].mean(),
+            "max excess %": 100 * runs["excess"].max(),
+            "over optima %": 100 * excess_if_proved.mean(),
+            "peak MB": runs["peak_mb"].max(),
+        })  # fmt: skip
+    references = frame.drop_duplicates("data")["reference_is"].value_counts()
+    counts = ", ".join(f"{count} {label}" for label, count in references.items())
+    scoring = f" Excess is over the reference ({counts}); 'over optima' is its mean where that is proved."
+    return Table.of("Summary", rows, CHARGING + (scoring if counts else ""))
+
+
+def each_run(frame: pd.DataFrame) -> Table:
+    rows = frame.assign(**{"gap %": 100 * frame["gap"], "excess %": 100 * frame["excess"]})
+    columns = ["instance", "method", "seed", "status", "objective", "bound", "gap %", "reference", "reference_is"]
+    rows = rows[[*columns, "excess %", "accuracy", "seconds", "nodes", "peak_mb"]].dropna(axis=1, how="all")
+    return Table("Each run", rows.rename(columns={"reference_is": "reference is", "peak_mb": "peak MB"}))
+
+
+def failures(frame: pd.DataFrame) -> Table:
+    failed = frame[frame["status"].isin(FAULTS + REFUSALS)]
+    rows = [
+        {"method": method, "status": status, "runs": len(runs), "first instance": runs["instance"].iloc[0]}
+        | {"message": runs["message"].iloc[0][:160]}
+        for (method, status), runs in groups(failed, ["method", "status"])
+    ]
+    return Table.of("Runs that failed or were refused", rows)
+
+
+def disagreements(frame: pd.DataFrame) -> Table:
+    """Instances where one source's lower bound is above another's solution, so that one of them is wrong."""
+    rows = []
+    for _, runs in groups(frame[frame["disputed"]], "data"):
+        values, bounds = (
+            pd.concat([runs.set_index("method")[name], pd.Series({"published": runs[f"known_{name}"].max()})]).dropna()
+            for name in ("objective", "bound")
+        )
+        rows.append({
+            "instance": runs["instance"].iloc[0],
+            "bound from": bounds.idxmax(), "bound": bounds.max(),
+            "solution from": values.idxmin(), "objective": values.min(),
+        })  # fmt: skip
+    return Table.of("Disagreements: a bound is above a solution", rows)
+
+
+def paired(frame: pd.DataFrame, method: str, baseline: str) -> pd.DataFrame:
+    """The runs that both methods were allowed, side by side. The baseline's columns end in `_baseline`."""
+    runs = admitted(frame).assign(charged=charged_seconds(admitted(frame)))
+    ours, theirs = runs[runs["method"] == method], runs[runs["method"] == baseline]
+    return ours.merge(theirs, on=["instance", "seed"], suffixes=("", "_baseline"))
+
+
+def speed_ups(frame: pd.DataFrame, pairs: list[tuple[str, str]]) -> Table:
+    rows = []
+    for method, baseline in pairs:
+        if (both := paired(frame, method, baseline)).empty:
+            continue
+        ours, theirs = both["charged"], both["charged_baseline"]
+        ratios = theirs / ours
+        rows.append({
+            "method": method,
+            "baseline": baseline,
+            "pairs": len(both),
+            "proved": f"{both['proved'].sum()} against {both['proved_baseline'].sum()}",
+            "SGM s": geometric_mean(ours, SHIFT),
+            "baseline SGM s": geometric_mean(theirs, SHIFT),
+            "SGM ratio": geometric_mean(theirs, SHIFT) / geometric_mean(ours, SHIFT),
+            "geometric mean ratio": geometric_mean(ratios),
+            "least ratio": ratios.min(),
+            "least, baseline > 0.2 s": ratios[theirs > 0.2].min(),
+        })  # fmt: skip
+    return Table.of("Speed-up: the baseline's time over the method's", rows, "Refused runs are left out of the pairs.")
+
+
+def seconds_by_instance(frame: pd.DataFrame) -> Table:
+    rows = [
+        {"instance": instance} | {method: time_or_gap(own) for method, own in groups(runs, "method")}
+        for instance, runs in groups(frame, "instance")
+    ]
+    return Table.of("Median seconds, or the gap left without a proof", rows)
+
+
+def time_or_gap(runs: pd.DataFrame) -> float | str:
+    if runs["objective"].isna().any():
+        return str(runs["status"][runs["objective"].isna()].iloc[0])
+    if runs["exact"].any() and not runs["proved"].all():
+        return f"gap {runs['gap'].max():.2%}"
+    return float(runs["seconds"].median())

@@ -1,0 +1,145 @@
+"""`ramp-models bench`."""
+
+import os
+import sys
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from ramp_models.cli import options as shared
+from ramp_models.cli.output import say
+
+if TYPE_CHECKING:
+    from ramp_models.bench.report import Report
+
+SUITES = {
+    "engines": "Every problem on every engine, textbook and tight.",
+    "warm-start": "One model solved cold, with a cutoff, and with a start.",
+    "psi-learning": "The accuracy table and figures of the ramp-loss paper.",
+    "separation": "The tables of the slides on Lp separation.",
+    "published": "The hard-margin instances against their published results.",
+    "proofs": "How far the exact searches reach, and against what.",
+    "speed": "Each feature beside its fastest peer.",
+}
+DISAGREEMENT = 1
+FOLDER = click.Path(file_okay=False, path_type=Path)
+EXISTING_FOLDER = click.Path(exists=True, file_okay=False, path_type=Path)
+COUNT = click.IntRange(1, 10**6)
+SETUP = ("jobs", "threads", "scheduler", "again")
+RUNNER_OPTIONS = (
+    click.Option(["--out"], type=FOLDER, help="Where runs and reports are stored.  [default: under results/]"),
+    click.Option(["--seeds"], type=COUNT, metavar="N", help="Run with the seeds 0 to N - 1."),
+    click.Option(["--time-limit"], type=shared.SECONDS, metavar="SECONDS", help="The limit of each run."),
+    click.Option(["--jobs"], type=COUNT, default=1, metavar="N", help="Runs at once."),
+    click.Option(["--threads"], type=COUNT, metavar="N", help="Threads for each run.  [default: cores / jobs]"),
+    click.Option(["--scheduler"], metavar="ADDRESS", help="Send the runs to this Dask scheduler."),
+    click.Option(["--again"], type=click.Choice(["failed", "all"]), help="Repeat these stored runs."),
+)
+SUITE_OPTIONS = (
+    click.Option(["--quick"], is_flag=True, help="Small generated instances, for about a minute."),
+    click.Option(["--data"], type=EXISTING_FOLDER, help="The folder of real data: see docs/benchmarking.md."),
+    click.Option(["--study", "studies"], multiple=True, metavar="NAME", help="Run this part only. May be repeated."),
+    click.Option(
+        ["--engine", "chosen_engines"], multiple=True, metavar="NAME", help="Use this engine. May be repeated."
+    ),
+    click.Option(["--only"], multiple=True, metavar="REGEX", help="Keep runs whose instance or method matches each."),
+    click.Option(["--skip"], multiple=True, metavar="REGEX", help="Drop runs whose instance or method matches any."),
+    click.Option(["--list", "only_list"], is_flag=True, help="Show the studies, instances and methods; run nothing."),
+)
+TIME_SCALE = click.Option(["--time-scale"], type=float, default=0.02, help="The share of the paper's time limits.")
+
+
+@click.group()
+def bench() -> None:
+    """Run a benchmark suite, or your own files and heuristics.
+
+    Each run is stored as it ends, so a repeated command resumes. The exit status is 1 if two answers disagree.
+    """
+
+
+def _publish(report: "Report", out: Path) -> None:
+    say(str(report))
+    say(f"\nSaved in {out}: {report.save(out).name}, report.md, report.tex, runs.csv and tables/")
+    if not report.disagreements.empty:
+        raise click.exceptions.Exit(DISAGREEMENT)
+
+
+def _run_suite(suite: str, /, out: Path | None, studies: tuple[str, ...], only_list: bool, **options: Any) -> None:
+    from ramp_models.bench import suites
+    from ramp_models.bench.execution import Setup, execute
+    from ramp_models.bench.report import Report
+
+    out = out or Path("results", suite + "-quick" * options["quick"])
+    setup = Setup(out, **{name: options.pop(name) for name in SETUP})
+    scope = suites.Scope(**options)
+    cases = suites.plan(suite, scope, studies)
+    if not only_list:
+        return _publish(Report(execute(cases, setup), suites.left_out(scope)), out)
+    for case in cases:
+        methods = ", ".join(method.name for method in case.methods)
+        say(f"{case.study} | {case.instance.name} | {methods} | {len(case.seeds)} x {case.time_limit:g} s")
+
+
+for _name, _help in SUITES.items():
+    _options = [*SUITE_OPTIONS, *[TIME_SCALE] * (_name == "psi-learning"), *RUNNER_OPTIONS]
+    bench.add_command(click.Command(_name, callback=partial(_run_suite, _name), params=[*_options], help=_help))
+
+
+def _method(name: str) -> Any:
+    """The name itself, or for `FILE.py:FUNCTION` that function."""
+    import runpy
+
+    from ramp_models.bench import Method
+
+    file, _, function = name.rpartition(":")
+    if not file.endswith(".py"):
+        return name
+    sys.path.insert(0, os.path.dirname(os.path.abspath(file)))  # as Python does for a script
+    if function not in (defined := runpy.run_path(file)):
+        raise ValueError(f"{file} defines no {function!r}")
+    return Method(name, defined[function])
+
+
+def _problem(file: Path, options: dict[str, Any]) -> Any:
+    from ramp_models.cli.instance import build_instance, read_dataset
+
+    dataset = read_dataset(file, options, err=True)
+    return build_instance(dataset.X, dataset.y, options, err=True).problem
+
+
+@bench.command(params=list(RUNNER_OPTIONS))
+@click.argument("paths", metavar="FILE...", nargs=-1, required=True, type=shared.INPUT)
+@click.option(
+    "--method",
+    "methods",
+    multiple=True,
+    default=["descent"],
+    metavar="NAME",
+    help="A heuristic, a backend, ENGINE/textbook or FILE.py:FUNCTION. May be repeated.",
+)
+@click.option("--reference/--no-reference", default=True, help="Whether to solve each file exactly, once.")
+@shared.problem_options
+@shared.column_options
+@shared.layout_options
+def files(paths: tuple[Path, ...], methods: tuple[str, ...], reference: bool, **options: Any) -> None:
+    """Compare methods on your own files."""
+    from ramp_models.bench import run
+
+    out, limit = options["out"] or Path("results", "files"), options["time_limit"] or 60.0
+    chosen = [_method(name) for name in methods]
+    problems = {str(path): _problem(path, options) for path in paths}
+    settings = shared.pick(options, *SETUP)
+    settings |= {"seeds": options["seeds"] or 1, "time_limit": limit, "out": out}
+    _publish(run(problems, chosen, reference=limit if reference else None, **settings), out)
+
+
+@bench.command()
+@click.argument("folders", metavar="FOLDER...", nargs=-1, required=True, type=EXISTING_FOLDER)
+@click.option("--out", type=FOLDER, help="Where to save.  [default: the one FOLDER, or results/compare]")
+def report(folders: tuple[Path, ...], out: Path | None) -> None:
+    """Merge stored runs into one report."""
+    from ramp_models.bench import load
+
+    _publish(load(*folders), out or (folders[0] if len(folders) == 1 else Path("results", "compare")))
