@@ -6,6 +6,7 @@ import gc
 import click
 
 from ramp_models.cli.backends import backends
+from ramp_models.cli.bench import bench
 from ramp_models.cli.compare import compare
 from ramp_models.cli.errors import OneMessageGroup
 from ramp_models.cli.export import export
@@ -16,7 +17,7 @@ from ramp_models.cli.solve import solve
 
 @click.group(
     cls=OneMessageGroup,
-    commands=[solve, predict, export, plot, backends, compare],
+    commands=[solve, predict, export, plot, backends, compare, bench],
     context_settings={"help_option_names": ["-h", "--help"], "show_default": True},
 )
 @click.version_option(package_name="ramp-models")
