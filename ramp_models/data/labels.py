@@ -74,7 +74,8 @@ def _values(column: Column, rows: Mask) -> list[str]:
     counts = np.bincount(places[rows & ~column.missing], minlength=len(values))
     if column.is_numeric:
         return [value for value, count in zip(values, counts, strict=True) if count]
-    commonest = {meaning(values[place]): values[place] for place in np.argsort(counts, kind="stable") if counts[place]}
+    rarest_first = np.argsort(-counts, kind="stable")[::-1]
+    commonest = {meaning(values[place]): values[place] for place in rarest_first if counts[place]}
     return [commonest[key] for key in sorted(commonest)]
 
 
