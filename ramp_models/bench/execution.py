@@ -17,6 +17,7 @@ from ramp_models.bench.environment import usable_cores, versions
 from ramp_models.bench.fingerprint import fingerprint
 from ramp_models.bench.pool import Outcome, Pool, cluster_pool, local_pool
 from ramp_models.bench.records import FAULTS, REFUSALS, Record, Store, plain
+from ramp_models.bench.text import visible
 
 
 @dataclass(frozen=True)
@@ -119,5 +120,5 @@ def execute(cases: Sequence[Case], setup: Setup) -> list[Record]:
         bar = progress.add_task("starting", total=sum(len(_runs(case)) for case in cases))
         for place, record in _records(cases, setup, pool):
             records[place] = record
-            progress.update(bar, advance=1, description=repr(f"{record.instance}, {record.method}")[1:-1][:50])
+            progress.update(bar, advance=1, description=visible(f"{record.instance}, {record.method}")[:50])
     return [records[place] for place in sorted(records)]

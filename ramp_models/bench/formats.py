@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Any
 import pandas as pd
 
 from ramp_models.bench.tables import Table
+from ramp_models.bench.text import visible
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -47,7 +48,7 @@ def _cell(value: Any, column: str = "") -> str:
     if pd.isna(value):
         return ""
     if isinstance(value, Integral) or not isinstance(value, Real):
-        return "".join(mark if mark.isprintable() else ascii(mark)[1:-1] for mark in str(value))
+        return visible(value)
     number = float(value)
     if column in _PRECISE:
         return f"{number:.8g}"

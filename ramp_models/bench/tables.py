@@ -118,7 +118,7 @@ def speed_ups(frame: pd.DataFrame, pairs: list[tuple[str, str]]) -> Table:
 
 def seconds_by_instance(frame: pd.DataFrame) -> Table:
     rows = [
-        {"instance": instance} | {method: time_or_gap(own) for method, own in groups(runs, "method")}
+        {"instance": instance} | {f"{method} s": time_or_gap(own) for method, own in groups(runs, "method")}
         for instance, runs in groups(frame, "instance")
     ]
     return Table.of("Median seconds, or the gap left without a proof", rows)

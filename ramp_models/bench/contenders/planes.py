@@ -4,6 +4,8 @@ import time
 import warnings
 from typing import Any
 
+import numpy as np
+
 import ramp_models as rm
 from ramp_models.bench.evaluator import Timed
 from ramp_models.bench.subjects import Grid, Split
@@ -24,18 +26,23 @@ def helped(problem: Any, *, seed: int, time_limit: float, threads: int, backend:
     return Timed(result.seconds, result, {"heuristic_seconds": guess.seconds})
 
 
-def linear_svc(problem: Any, *, seed: int, time_limit: float | None, **options: Any) -> Hyperplane:
-    """scikit-learn's linear SVM: by default its fastest solver, for the squared hinge."""
+def linear_svc(problem: Any, *, seed: int, time_limit: float | None, C: float | None = None) -> Hyperplane:
+    """scikit-learn's fastest linear SVM, for the squared hinge."""
     from sklearn.exceptions import ConvergenceWarning
     from sklearn.svm import LinearSVC
 
-    settings = {"dual": False, "C": getattr(problem, "C", 1.0), "random_state": seed} | options
     with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
-        return _plane_of(LinearSVC(**settings).fit(problem.X, problem.y))
+        return _plane_of(LinearSVC(dual=False, C=C or getattr(problem, "C", 1.0)).fit(problem.X, problem.y))
 
 
 def hinge_svm(problem: Any, *, seed: int, time_limit: float | None) -> Hyperplane:
-    return linear_svc(problem, seed=seed, time_limit=time_limit, loss="hinge", dual=True)
+    """By Newton's method on an ever sharper hinge, since liblinear does not converge at large C."""
+    from ramp_models.heuristics.newton import NO_FLOOR, Newton
+    from ramp_models.ledger import Ledger
+
+    newton = Newton(problem.X, problem.y, problem.weights, Ledger("hinge-svm", time_limit))
+    plane = newton.descend(np.zeros(problem.d + 1), problem.C, 4 * 0.3 ** np.arange(10), NO_FLOOR, 1e-8)
+    return Hyperplane(plane[:-1], plane[-1])
 
 
 def _plane_of(estimator: Any) -> Hyperplane:
@@ -55,7 +62,7 @@ def norm_plane(split: Split, *, seed: int, time_limit: float, p: float) -> Any:
 
 
 def path(grid: Grid, *, seed: int, time_limit: float) -> Any:
-    return rm.ramp_path(grid.X, grid.y, grid.Cs, seed=seed)
+    return rm.ramp_path(grid.X, grid.y, grid.Cs, seed=seed, time_limit=time_limit)
 
 
 def separate_fits(grid: Grid, *, seed: int, time_limit: float) -> Any:

@@ -3,6 +3,7 @@
 from typing import TYPE_CHECKING
 
 from ramp_models.bench.extras import require_extra
+from ramp_models.bench.text import visible
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -17,4 +18,4 @@ def new_figure(width: float = 7.5, height: float = 4.5) -> "Figure":
 
 def literal(name: object) -> str:
     """A name that matplotlib draws as it is, and does not read as mathematics."""
-    return str(name).replace("$", r"\$")
+    return visible(name).replace("$", r"\$")

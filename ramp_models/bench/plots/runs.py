@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from ramp_models.bench.cases import REFERENCE
 from ramp_models.bench.plots.canvas import literal, new_figure
 from ramp_models.bench.records import Record
 
@@ -39,7 +40,7 @@ def _styles(methods: Sequence[str]) -> dict[str, dict[str, Any]]:
     return {
         method: {"color": _COLOURS[i % len(_COLOURS)], "ls": ("-", "--", ":", "-.")[(j + i // len(_COLOURS)) % 4]}
         for i, members in enumerate(families.values())
-        for j, method in enumerate(members)
+        for j, method in enumerate(sorted(members, key=len))
     }
 
 
@@ -57,6 +58,8 @@ def plot_profile(frame: "pd.DataFrame") -> "Figure":
     """Dolan and Moré's performance profile of the exact methods in a report's frame."""
     figure = new_figure(8.5, 4.5)
     runs = frame[frame["method"].isin(frame["method"][frame["exact"]])]
+    if (runs["method"].unique() != REFERENCE).sum() > 1:
+        runs = runs[runs["method"] != REFERENCE]
     proof_seconds = runs["seconds"].where(runs["proved"])
     ratios = proof_seconds / proof_seconds.groupby([runs["data"], runs["seed"]]).transform("min")
     axes, styles = figure.subplots(), _styles(runs["method"].tolist())
@@ -78,7 +81,7 @@ def _panels(
     """A panel for each named instance, with each method's first seed."""
     if not names:
         raise ValueError("none of these runs has anything to draw in this figure")
-    columns = min(3, len(names))
+    columns = 2 if len(names) == 4 else min(3, len(names))
     rows = math.ceil(len(names) / columns)
     figure = new_figure(2.5 + 3.3 * max(columns, 1.5), 0.9 + 2.6 * rows)
     styles = _styles([record.method for record in records if record.instance in names])
@@ -103,8 +106,10 @@ def plot_progress(records: Sequence[Record]) -> "Figure":
         seconds, objectives, bounds = np.array(record.series["trace"], dtype=float).T
         axes.step(seconds, objectives, where="post", marker="v", markevery=[-1], ms=5, lw=1.6, **style)
         axes.step(seconds, bounds, where="post", marker="^", markevery=[-1], ms=5, lw=0.9, **style)
-        best = min((r.objective for r in traced if r.instance == record.instance and r.objective), default=0)
-        axes.set(xscale="log", ylim=(-0.05 * best, 2 * best) if best else None)
+        best = min(
+            (r.objective for r in traced if r.instance == record.instance and r.objective is not None), default=0
+        )
+        axes.set(xscale="log", ylim=(-0.05 * best, 2 * best) if best > 1e-9 else None)
 
     figure = _panels(traced, names, draw)
     figure.suptitle("Incumbent (thick, from above) and bound (thin, from below)")

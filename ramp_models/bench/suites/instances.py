@@ -57,7 +57,9 @@ def tagged(instance: Instance, **tags: Any) -> Instance:
 
 
 def generated(kind: str, n: int, d: int, seed: int = 0) -> Source:
-    return Source(f"{kind} n={n} d={d}", partial(GENERATORS[kind], n, d, seed=seed), {"n": n, "d": d})
+    # A few points from NDC's usual clusters are often separable, which leaves nothing to solve.
+    spread = {"expansion": 25} if kind == "NDC" and n < 1000 else {}
+    return Source(f"{kind} n={n} d={d}", partial(GENERATORS[kind], n, d, seed=seed, **spread), {"n": n, "d": d})
 
 
 @lru_cache(maxsize=1)

@@ -33,8 +33,8 @@ PUBLISHED = {
 
 
 def _synthetic(kind: str, n: int, d: int, Cs: tuple[float, ...], seed: int) -> Split:
-    draw = partial(GENERATORS[kind], n, d)
-    return Split(draw(seed=3 * seed), draw(seed=3 * seed + 1, outliers=0), draw(seed=3 * seed + 2, outliers=0), Cs)
+    clean = partial(GENERATORS[kind], 5000, d, outliers=0)
+    return Split(GENERATORS[kind](n, d, seed=3 * seed), clean(seed=3 * seed + 1), clean(seed=3 * seed + 2), Cs)
 
 
 def _case(scope: Scope, instance: Instance, n: int, d: int) -> Case:
