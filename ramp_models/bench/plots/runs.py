@@ -35,7 +35,7 @@ def figures_for(frame: "pd.DataFrame", records: Sequence[Record]) -> dict[str, "
 def _styles(methods: Sequence[str]) -> dict[str, dict[str, Any]]:
     """A colour for each family, such as `scip` and `scip/textbook`, and a dash for each of its members."""
     families: dict[str, list[str]] = {}
-    for method in dict.fromkeys(methods):
+    for method in sorted(dict.fromkeys(methods), key=lambda name: name == REFERENCE):
         families.setdefault(method.partition("/")[0], []).append(method)
     return {
         method: {"color": _COLOURS[i % len(_COLOURS)], "ls": ("-", "--", ":", "-.")[(j + i // len(_COLOURS)) % 4]}
