@@ -8,7 +8,7 @@ from ramp_models.arrays import Floats
 from ramp_models.hyperplane import Hyperplane
 from ramp_models.incumbent import FramedIncumbent
 from ramp_models.kernels.conflicts import Separator
-from ramp_models.kernels.gauge import new_gauge, support
+from ramp_models.kernels.gauge import new_gauge, support, with_own_memory
 from ramp_models.kernels.polytope import CUTS, WORK, Polytope, maximise, new_polytope
 from ramp_models.problems import NormSeparation
 from ramp_models.problems.base import dense
@@ -37,9 +37,9 @@ class DirectionSpace:
             turn = np.linalg.qr(np.column_stack([w, rest]))[0]
             X, self.axes = X @ turn, self.axes @ turn
         self._gauge = new_gauge(X, problem.y, problem.weights / self.level)
-        spread = self._gauge.columns.std(axis=1)
+        spread = np.sqrt(np.einsum("ij,ij->j", X, X) / len(X))
         self.units = np.linalg.norm(spread * self.best_direction()) / spread
-        self._gauge.columns[:] *= self.units[:, None]
+        self._gauge.blocks[:] *= self.units[:, None]
         self.lp = self.new_polytope()
 
     @classmethod
@@ -71,9 +71,7 @@ class DirectionSpace:
 
     def new_polytope(self, like: Polytope | None = None) -> Polytope:
         """A workspace for one thread, with the cuts of `like`."""
-        gauge = self._gauge._replace(
-            projections=np.empty(self.problem.n), amounts=np.empty(self.problem.n), ends=np.empty(2)
-        )
+        gauge = with_own_memory(self._gauge)
         lp = new_polytope(gauge, self.units, int(np.clip(self.problem.n // 8, 24 * self.width, 200 * self.width)))
         lp.lower[:], lp.upper[:] = -REACH / self.units, REACH / self.units
         if like is not None:
@@ -128,13 +126,14 @@ class DirectionSpace:
         for _ in range(30):
             if self.outgrown or ledger.out_of_time or ledger.objective <= ledger.best.bound:
                 break
-            w = self.farthest(self.tangent(w), tolerance)
-            if (length := self.problem.norm(w)) <= reached * (1 + max(tolerance, 1e-7)):
+            w = self.farthest(tangent := self.tangent(w), tolerance)
+            length = self.problem.norm(w)
+            if length <= reached * (1 + tolerance) or np.array_equal(tangent, self.tangent(w)):
                 break
             reached = length
 
     def refit(self) -> None:
-        self.descend(self.best_direction(), 1e-9)
+        self.descend(self.best_direction(), 1e-7)
 
     def cuts(self, most: int) -> Floats:
         """The pooled cuts that are highest at the incumbent, as rows with `g(w) >= cut @ w`."""

@@ -88,6 +88,10 @@ class Monitor:
             self._best_bound, self._bound_sent_at = value, time.monotonic()
             self._send("bound", value)
 
+    def close(self) -> None:
+        """Drop all later news. SCIP calls its handlers again when its model is collected, during some later solve."""
+        self._send = lambda *_: None
+
     def stop(self) -> None:
         self.stopped = True
         self._interrupt()

@@ -59,9 +59,7 @@ def check_licence(error: BaseException, program: Program) -> None:
 
 
 def _load(model: Any, program: Program) -> None:
-    kinds = np.where(program.integer, np.where((program.lower == 0) & (program.upper == 1), "B", "I"), "C")
-    kinds[program.rows.switch[program.rows.switched]] = "B"
-    types = "".join(kinds) if program.integer.any() else ""  # any types at all make it a MIP
+    types = "".join(program.kinds) if program.integer.any() else ""  # any types at all make it a MIP
     model.variables.add(obj=program.cost.tolist(), lb=program.lower.tolist(), ub=program.upper.tolist(), types=types)
     model.objective.set_offset(program.offset)
     if program.squares.any():

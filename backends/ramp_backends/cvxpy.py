@@ -57,8 +57,8 @@ def _read_raw(solver: str, raw: Any, program: Program) -> Outcome:
         outcome = adapter.read(raw["model_status"], raw["info"], bool(program.integer.any()))
     else:
         outcome = adapter.read(raw["model"])
-    if solver == "SCIP" and "primal" in raw:
-        raw["status"] = cp.OPTIMAL_INACCURATE  # CVXPY discards the point at most limits
+    if solver == "SCIP":  # at most limits CVXPY discards a point that exists, or looks for one that does not
+        raw["status"] = cp.OPTIMAL_INACCURATE if "primal" in raw else cp.SOLVER_ERROR
     return outcome
 
 

@@ -46,7 +46,7 @@ def lp_lines(program: Program, names: Sequence[str], comment: str) -> Iterator[s
         squares = zip([f"{names[j]}^2" for j in row.columns], row.weights, strict=True)
         yield f" q{i}: [ {_terms(squares)} ] {sense} {side!r}"
     yield "Bounds"
-    binary = program.integer & (program.lower == 0) & (program.upper == 1)
+    binary = program.binary
     for j in np.flatnonzero(~binary):
         yield f" {float(program.lower[j])!r} <= {names[j]} <= {float(program.upper[j]):+}"
     for title, chosen in (("Binaries", binary), ("Generals", program.integer & ~binary)):
@@ -77,7 +77,12 @@ def mps_lines(program: Program, names: Sequence[str], comment: str) -> Iterator[
     yield from (f" rhs r{i} {side!r}" for i, side in enumerate(rows.lower.tolist()))
     yield from (f" rhs q{i} {side[2]!r}" for i, side in enumerate(quadratic))
     yield "BOUNDS"
-    for name, lower, upper in zip(names, program.lower.tolist(), program.upper.tolist(), strict=True):
+    for name, lower, upper, binary in zip(
+        names, program.lower.tolist(), program.upper.tolist(), program.binary, strict=True
+    ):
+        if binary:
+            yield f" BV bound {name}"
+            continue
         yield f" LO bound {name} {lower!r}" if lower > -np.inf else f" MI bound {name}"
         yield f" UP bound {name} {upper!r}" if upper < np.inf else f" PL bound {name}"
     if program.squares.any():

@@ -60,8 +60,7 @@ def _quiet_environment() -> Any:
 
 
 def _load(model: Any, program: Program) -> Any:
-    kinds = np.where(program.integer, np.where((program.lower >= 0) & (program.upper <= 1), "B", "I"), "C")
-    x = model.addMVar(program.columns, lb=program.lower, ub=program.upper, vtype=kinds)
+    x = model.addMVar(program.columns, lb=program.lower, ub=program.upper, vtype=program.kinds)
     squares = sparse.diags_array(program.squares, format="csr") if program.squares.any() else None
     model.setMObjective(squares, program.cost, program.offset)
     rows = program.rows

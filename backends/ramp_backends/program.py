@@ -138,6 +138,15 @@ class Program:
         return len(self.cost)
 
     @property
+    def binary(self) -> Mask:
+        return self.integer & (self.lower == 0) & (self.upper == 1)
+
+    @property
+    def kinds(self) -> NDArray[np.str_]:
+        """Each column's type, in the letters that the engines share."""
+        return np.where(self.binary, "B", np.where(self.integer, "I", "C"))
+
+    @property
     def row_count(self) -> int:
         return len(self.rows) + len(self.quadratic_rows)
 

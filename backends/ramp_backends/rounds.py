@@ -156,10 +156,10 @@ class Rounds:
 
     def _settle(self, stop: Stop) -> Stop:
         """Tell infeasible from unbounded, by asking for any feasible point."""
-        if stop is not Stop.INFEASIBLE_OR_UNBOUNDED:
+        if stop not in (Stop.INFEASIBLE_OR_UNBOUNDED, Stop.UNBOUNDED):
             return stop
         if self._program.least_objective() > -math.inf:
-            return Stop.INFEASIBLE
+            return Stop.INFEASIBLE if stop is Stop.INFEASIBLE_OR_UNBOUNDED else stop
         found = self._without_objective().run()
         return Stop.UNBOUNDED if found.x is not None else found.stop
 
@@ -192,10 +192,16 @@ class Rounds:
 
     def _one_round(self) -> Stop | None:
         """Why the loop ends after this round, if it does."""
-        outcome = self._run_engine()
+        earlier, outcome = self._engine_bound, self._run_engine()
+        if outcome.bound > -math.inf:
+            self._engine_bound = earlier  # the engine's last word replaces what it said on the way
         stop = self._settle(outcome.stop)
         if stop is Stop.UNBOUNDED:
-            return None if self._lowering.tangents.widen() else stop
+            if self._settings.cutoff is not None and outcome.stop is not stop:  # the cutoff may be the cause
+                self._settings = replace(self._settings, cutoff=None)
+                return None
+            doubtful = self._separate is not None or self._program.least_objective() > -math.inf
+            return None if self._lowering.tangents.widen() else Stop.PRECISION if doubtful else stop
         tighter = outcome.x is not None and self._digest(outcome.x)
         self._raise_bound(math.inf if stop is Stop.INFEASIBLE else outcome.bound)
         if (closed := self._closed()) or stop is not Stop.GAP:

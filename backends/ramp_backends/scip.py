@@ -53,7 +53,7 @@ def _between(expression: Any, lower: float, upper: float) -> Any:
 
 def _load(model: Any, program: Program) -> tuple[list[Any], list[Any]]:
     """The variables, and the hidden slack of each indicator row."""
-    kinds = np.where(program.integer, np.where((program.lower >= 0) & (program.upper <= 1), "B", "I"), "C")
+    kinds = program.kinds
     columns = zip(kinds.tolist(), program.lower.tolist(), program.upper.tolist(), program.cost.tolist(), strict=True)
     x = [model.addVar("", kind, lower, upper, cost) for kind, lower, upper, cost in columns]
     model.addObjoffset(program.offset)
@@ -105,7 +105,8 @@ def solve(program: Program, settings: Settings, monitor: Monitor) -> Outcome:
         return np.array([model.getSolVal(solution, variable) for variable in x])
 
     def on_bound(*_: Any) -> None:
-        monitor.bound(model.getDualbound(), max(model.getNTotalNodes() - 1, 0))
+        if model.getStage() == pyscipopt.SCIP_STAGE.SOLVING:
+            monitor.bound(model.getDualbound(), max(model.getNTotalNodes() - 1, 0))
 
     model.attachEventHandlerCallback(lambda *_: monitor.incumbent(best()), [SCIP_EVENTTYPE.BESTSOLFOUND], "incumbent")
     model.attachEventHandlerCallback(on_bound, [SCIP_EVENTTYPE.DUALBOUNDIMPROVED], "bound")

@@ -15,7 +15,7 @@ import traceback
 from dataclasses import replace
 from typing import Any, BinaryIO
 
-from ramp_backends.adapter import Monitor, Stop
+from ramp_backends.adapter import Monitor, Outcome, Stop
 from ramp_backends.errors import BackendError, EngineFailure
 
 
@@ -25,6 +25,13 @@ def read_log(descriptor: int) -> str:
         return ""
     with mmap.mmap(descriptor, 0, access=mmap.ACCESS_READ) as view:
         return view[:].decode(errors="replace")
+
+
+def _with_root_bound(outcome: Outcome, monitor: Monitor) -> Outcome:
+    if outcome.root_bound is not None:
+        return outcome
+    ended_at_root = outcome.nodes <= 1 and (monitor.root_bound is None or outcome.stop is Stop.GAP)
+    return replace(outcome, root_bound=outcome.bound if ended_at_root else monitor.root_bound)
 
 
 class _Server:
@@ -69,18 +76,13 @@ class _Server:
         while True:
             (solve, program, settings), monitor = self._jobs.get()
             try:
-                outcome = solve(program, settings, monitor)
+                reply: tuple[str, Any] = "outcome", _with_root_bound(solve(program, settings, monitor), monitor)
             except BackendError as error:
-                self._send("error", error)
+                reply = "error", error
             except Exception as error:
-                self._send("error", EngineFailure(f"the engine failed with {type(error).__name__}: {error}"))
-            else:
-                if outcome.root_bound is None:
-                    at_root = monitor.root_bound is None and outcome.nodes <= 1
-                    solved_at_root = outcome.stop is Stop.GAP and outcome.nodes <= 1
-                    root = outcome.bound if at_root or solved_at_root else monitor.root_bound
-                    outcome = replace(outcome, root_bound=root)
-                self._send("outcome", outcome)
+                reply = "error", EngineFailure(f"the engine failed with {type(error).__name__}: {error}")
+            monitor.close()
+            self._send(*reply)
 
 
 if __name__ == "__main__":

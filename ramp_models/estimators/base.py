@@ -70,7 +70,9 @@ class PlaneClassifier(ClassifierMixin, BaseEstimator, ABC):  # type: ignore[misc
             raise ValueError("sample_weight is zero for every row")
         if self.class_weight is not None:
             with np.errstate(divide="ignore"):  # a class with no weight gets an infinite factor
-                factors = compute_class_weight(self.class_weight, classes=self.classes_, y=labels, sample_weight=weights)
+                factors = compute_class_weight(
+                    self.class_weight, classes=self.classes_, y=labels, sample_weight=weights
+                )
             weights = weights * np.where(weights > 0, factors[codes], 0)
         if np.count_nonzero(np.bincount(codes, weights)) < 2:
             raise ValueError("two classes with positive weight are needed, but the data has only one class")

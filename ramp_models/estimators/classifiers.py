@@ -54,3 +54,10 @@ class NormSeparationClassifier(PlaneClassifier):
 
     def _problem(self, X: Matrix, y: ArrayLike, weights: Floats) -> NormSeparation:
         return NormSeparation(X, y, self.p, weights=weights)
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        # This loss has no margin, so under extreme class weights the optimal plane touches the heavy class's hull.
+        # It then predicts that class less often than scikit-learn expects of an estimator without this tag.
+        tags.classifier_tags.poor_score = True
+        return tags

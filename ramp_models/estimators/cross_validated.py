@@ -59,7 +59,9 @@ class RampLossClassifierCV(PlaneClassifier):
                 right = candidate._codes(held_out.X) == held_out.codes
                 scores.append(float(np.average(right, weights=held_out.weights)))
             else:
-                scores.append(get_scorer(self.scoring)(candidate, held_out.X, self.classes_[held_out.codes], **weighted))
+                scores.append(
+                    get_scorer(self.scoring)(candidate, held_out.X, self.classes_[held_out.codes], **weighted)
+                )
         return scores
 
     def fit(self, X: Any, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:

@@ -23,6 +23,8 @@ from ramp_models.problems.protocol import Formulation
 from ramp_models.problems.region import Region
 from ramp_models.result import StartReport
 
+TIGHTENING_WORK = 40e9  # about half a minute of one thread
+
 
 def _framed(problem: object, start: object, settings: Settings, ledger: Ledger) -> tuple[FramedIncumbent, Settings]:
     incumbent = FramedIncumbent(cast(Separation, problem), ledger)
@@ -85,7 +87,7 @@ def _tightened(incumbent: FramedIncumbent, heuristic: bool, engine: Engine, sett
     # The search gets at most half of the time, and a fixed amount of work, so that the engine has its turn.
     halfway = (time.monotonic() + settings.deadline) / 2
     search = NativeSearch(incumbent, replace(settings, deadline=halfway, node_limit=None), heuristic, only=None)
-    search.run(report_bound=False, most_work=20e9)
+    search.run(report_bound=False, most_work=TIGHTENING_WORK)
     with ledger.timing("build"):
         region, inside, outside = search.remainder()
         formulation = incumbent.problem.tight(region)

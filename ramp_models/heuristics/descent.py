@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from typing import Protocol
 
 from ramp_backends.adapter import Stop
+from ramp_models.blas import one_blas_thread
 from ramp_models.incumbent import FramedIncumbent
 from ramp_models.problems import NormSeparation
 
@@ -28,6 +29,7 @@ def new_descent(incumbent: FramedIncumbent, seed: int) -> Descent:
     return MarginDescent(incumbent, seed)
 
 
+@one_blas_thread()
 def descend(incumbent: FramedIncumbent, seed: int) -> str:
     method = new_descent(incumbent, seed)
     for enough in method.rounds():

@@ -8,6 +8,7 @@ import numpy as np
 
 from ramp_models.algebra import BigM
 from ramp_models.arrays import Mask
+from ramp_models.blas import one_blas_thread
 from ramp_models.exact import solve
 from ramp_models.heuristics.descent import FINISHED
 from ramp_models.heuristics.newton import NO_FLOOR, Newton
@@ -69,6 +70,7 @@ def separable_points(problem: Separation, seconds: float | None, backend: str = 
     return np.ones(problem.n, dtype=bool) if plane is None else np.asarray(~lsp.outliers(plane))
 
 
+@one_blas_thread()
 def reduced_svm(
     incumbent: FramedIncumbent,
     seed: int,
@@ -85,7 +87,7 @@ def reduced_svm(
         share = lsp_time_limit if lsp_time_limit is not None else PAPER_LSP_SECONDS if left is None else left / 2
         kept = separable_points(problem, share if left is None else min(share, left), backend, seed)
     svm = Newton(problem.X[kept], problem.y[kept], problem.weights[kept], incumbent.ledger)
-    widths = [2.0, 0.5, 0.1, 1e-2, 1e-3, 1e-4]
+    widths = [3.0, 0.5, 0.1, 1e-2, 1e-3, 1e-4]
     incumbent.offer_vector(svm.descend(np.zeros(problem.d + 1), vars(problem)["C"], widths, NO_FLOOR, 1e-8))
     incumbent.ledger.steps.append(f"SVM on the {np.count_nonzero(kept)} points that LSP keeps")
     seconds = _seconds(incumbent, _paper_seconds(problem))

@@ -27,12 +27,10 @@ class Newton:
         margins *= self.y
         return np.asarray(margins)
 
-    def loss(self, margins: Floats, floor: float = -1.0) -> float:
-        """Without smoothing."""
-        return along(margins, margins, self.weights, floor, 1e-12, 0.0)[0]
-
-    def value(self, plane: Floats, C: float, floor: float = -1.0) -> float:
-        return float(plane[:-1] @ plane[:-1] / 2 + C * self.loss(self.margins(plane), floor))
+    def terms(self, plane: Floats) -> tuple[float, float]:
+        """`|w|^2/2`, and the ramp loss without smoothing."""
+        margins = self.margins(plane)
+        return plane[:-1] @ plane[:-1] / 2, along(margins, margins, self.weights, -1.0, 1e-12, 0.0)[0]
 
     def _step(self, plane: Floats, margins: Floats, C: float, floor: float, width: float) -> float:
         """Move the plane and its margins in place, and give the relative gain."""
@@ -46,7 +44,7 @@ class Newton:
             return 0.0
         change, pull, spring = self.margins(direction), w @ direction[:-1], direction[:-1] @ direction[:-1]
         step, best_step, best, short, short_slope, long, long_slope = 1.0, 0.0, value, 0.0, first_slope, np.inf, 0.0
-        for _ in range(25):
+        for _ in range(40):
             loss, slope = along(margins, change, self.weights, floor, width, step)
             trial, slope = penalty + step * (pull + step * spring / 2) + C * loss, pull + step * spring + C * slope
             if improved := trial < best:
@@ -58,7 +56,8 @@ class Newton:
             else:
                 long, long_slope = step, slope
             secant = short_slope / (short_slope - long_slope) if long_slope > 0 else 0.2
-            step = 2.5 * step if long == np.inf else short + (long - short) * min(max(secant, 0.1), 0.9)
+            share = min(max(secant, 0.1), 0.9 if improved else 0.3)
+            step = 2.5 * step if long == np.inf else short + (long - short) * share
         plane += best_step * direction
         change *= best_step
         margins += change

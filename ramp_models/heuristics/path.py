@@ -1,15 +1,17 @@
 """The ramp loss along a grid of C, each value starting from its neighbour."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import partial
+from itertools import pairwise
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from ramp_models.arrays import Floats
-from ramp_models.heuristics.descent import FINISHED, descend
+from ramp_models.blas import one_blas_thread
+from ramp_models.heuristics.descent import FINISHED
 from ramp_models.incumbent import FramedIncumbent
 from ramp_models.ledger import Ledger
 from ramp_models.problems import RampLoss
@@ -18,22 +20,30 @@ from ramp_models.problems.frame import Frame
 from ramp_models.result import Result
 
 if TYPE_CHECKING:
-    from ramp_models.heuristics.margin_descent import MarginDescent
+    from ramp_models.heuristics.ladder import Ladder
 
 DEFAULT_CS = 2.0 ** np.arange(-12, 13)
 
 
-def _planes(descent: "MarginDescent", penalties: Floats) -> list[Floats]:
-    """For ascending penalties: outwards in both directions from the one whose landscape is easiest."""
-    gentle = descent.gentle_penalty(penalties[-1])
-    first = max(int(np.searchsorted(penalties, gentle, side="right")) - 1, 0)
-    planes = {first: descent.follow(descent.basins(gentle)[0], gentle, penalties[first])}
-    for indices, step in ((range(first + 1, len(penalties)), -1), (range(first - 1, -1, -1), 1)):
-        for index in indices:
-            planes[index] = descent.follow(planes[index + step], penalties[index + step], penalties[index])
-    return [planes[index] for index in range(len(penalties))]
+def _along(ladder: "Ladder", plane: Floats, penalties: Floats, floor: float = -1.0) -> Iterator[Floats]:
+    """From a basin, through penalties that lead away from the gentle one."""
+    for C, goal in pairwise([ladder.gentle, *penalties]):
+        plane = ladder.follow(plane, C, goal, floor)
+        yield ladder.sharpen(plane, goal)
 
 
+def _planes(ladder: "Ladder", penalties: Floats) -> list[Floats]:
+    from ramp_models.heuristics.newton import NO_FLOOR
+
+    basins, higher = ladder.basins(), penalties >= ladder.gentle
+    sides = penalties[~higher][::-1], penalties[higher]
+    planes = [plane for basin in basins for side in sides for plane in _along(ladder, basin, side)]
+    if ladder.nearly_separable(planes[-1]):
+        planes += _along(ladder, basins[0], penalties[higher], NO_FLOOR)
+    return planes
+
+
+@one_blas_thread()
 def ramp_path(
     X: Any,
     y: ArrayLike,
@@ -53,18 +63,21 @@ def ramp_path(
     problem = RampLoss(X, y, weights=weights)
     frame = Frame.of(problem)
     descent = MarginDescent(FramedIncumbent(problem, clock, frame), seed)
-    planes = [*_planes(descent, penalties * frame.factor), descent.trivial]
+    planes = [*_planes(descent.ladder, penalties * frame.factor), descent.trivial]
     # A plane's loss does not depend on C, so every plane can compete at every C for nothing.
-    losses = np.array([descent.newton.loss(descent.newton.margins(plane)) for plane in planes])
-    lengths = np.array([plane[:-1] @ plane[:-1] / 2 for plane in planes])
+    terms: list[tuple[float, float]] = []
     shared_seconds = clock.seconds / len(penalties)
 
     def finish(C: float, ledger: Ledger) -> str:
         scaled = replace(frame, problem=frame.problem.replace(C=C * frame.factor))
         incumbent = FramedIncumbent(problem.replace(C=C), ledger, scaled)
-        incumbent.offer_vector(planes[np.argmin(lengths + C * frame.factor * losses)])
+        terms.extend(descent.ladder.newton.terms(plane) for plane in planes[len(terms) :])
+        incumbent.offer_vector(planes[np.argmin(np.array(terms) @ [1, C * frame.factor])])
         # Few points make a rugged landscape, which only local search can cross, and it is cheap there.
-        return descend(incumbent, seed) if descent.rugged and not clock.out_of_time else FINISHED
+        if descent.rugged and not clock.out_of_time:
+            MarginDescent(incumbent, seed).touch_up()
+            planes.append(incumbent.vector)
+        return FINISHED
 
     results = []
     for C in penalties.tolist():

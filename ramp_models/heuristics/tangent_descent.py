@@ -43,11 +43,13 @@ class TangentDescent:
             if q == np.inf:
                 space.farthest(np.eye(d)[turn // 2] * (-1) ** turn, 1e-4, only_if_better=True)
             else:
-                space.descend(self._shaken(space.best_direction(), shell, q), 1e-2 if q > 1 else 1e-3)
+                space.descend(self._shaken(space.best_direction(), shell, q), 2e-3)
             if self._incumbent.level < level * (1 - 1e-4):
                 shell, failures = 1, 0
             else:
                 shell, failures = shell % _SHELLS + 1, failures + 1
             if space.outgrown:
                 space = self._space = DirectionSpace.settled(self._incumbent)
-            yield (q < np.inf and failures >= (8 if q == 1 else 3) * d) or space.lp.counters[WORK] > 3e9
+            work = int(space.lp.counters[WORK])
+            patience = (20 if work < 1e8 else 8 if q == 1 else 3) * d  # small problems can afford more
+            yield (q < np.inf and failures >= patience) or work > np.clip(1e4 * space.problem.n * d, 9e8, 3e9)

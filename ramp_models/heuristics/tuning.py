@@ -53,7 +53,9 @@ def _fit_grid(
 def _scorer(problem: RampLoss, labelled: Labelled, name: str) -> Callable[[Hyperplane | None], float]:
     X, labels = checked_features(labelled[0]), np.ravel(labelled[1])
     if X.shape != (len(labels), problem.d):
-        raise ValueError(f"the {name} set needs {problem.d} features and a label a row: it has {X.shape} and {len(labels)}")
+        raise ValueError(
+            f"the {name} set needs {problem.d} features and a label a row: it has {X.shape} and {len(labels)}"
+        )
     if not np.isin(labels, problem.classes).all():
         raise ValueError(f"the {name} set has labels other than the training set's {problem.classes.tolist()}")
     positive = labels == problem.classes[1]

@@ -35,7 +35,7 @@ def vns(incumbent: FramedIncumbent, seed: int, *, shells: int = 10, sweeps: int 
     """Ends after `sweeps` passes through all the shells without a gain, or at the time limit."""
     problem, ledger, random = cast(NormSeparation, incumbent.problem), incumbent.ledger, np.random.default_rng(seed)
     gauge = new_gauge(dense(problem.X)[:, problem.usable], problem.y, problem.weights)
-    width, q = len(gauge.columns), problem.q
+    width, q = int(problem.usable.sum()), problem.q
     cut, ones = np.empty(width), np.ones(width)
 
     def offer(w: Floats) -> None:

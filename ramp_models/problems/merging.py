@@ -15,7 +15,7 @@ def distinct_rows(X: Matrix, labels: np.ndarray) -> tuple[Integers, Integers]:
     # Unlike BLAS, einsum rounds equal rows alike wherever they stand.
     order = np.lexsort([X @ probe if sparse.issparse(X) else np.einsum("ij,j->i", X, probe), labels])
     ordered = X[order]
-    differs = np.asarray((ordered[1:] != ordered[:-1]).sum(axis=1)) > 0
+    differs = np.ravel((ordered[1:] != ordered[:-1]).sum(axis=1)) > 0
     first = np.concatenate([[True], differs | (labels[order][1:] != labels[order][:-1])])
     groups = np.empty(len(order), dtype=np.int64)
     groups[order] = np.cumsum(first) - 1

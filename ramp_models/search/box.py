@@ -1,7 +1,7 @@
 """Box search, for few features and any number of points."""
 
 import math
-from functools import partial
+from functools import cached_property, partial
 
 import numpy as np
 
@@ -15,11 +15,24 @@ from ramp_models.search.dive import Batch, Harvest, Tally, loaded
 from ramp_models.search.points import COUNT, Points
 
 
-class RampBoxSearch:
+class _BoxSearch:
     name = "box search"
 
     def __init__(self, points: Points, incumbent: FramedIncumbent) -> None:
-        self._points, self._incumbent, self._cells = points, incumbent, Cells.of(points)
+        self._points, self._incumbent = points, incumbent
+
+    @cached_property
+    def _cells(self) -> Cells:
+        return Cells.of(self._points)
+
+    def hull(self, batches: list[Batch]) -> Region:
+        box = self._cells.box(np.concatenate([batch.nodes for batch in batches]))
+        return Region(*box, np.full(len(self._points.index), UNDECIDED))
+
+
+class RampBoxSearch(_BoxSearch):
+    def __init__(self, points: Points, incumbent: FramedIncumbent) -> None:
+        super().__init__(points, incumbent)
         self._workspaces: dict[int, ramp_kernel.Ramps] = {}
 
     def _workspace(self) -> ramp_kernel.Ramps:
@@ -45,6 +58,7 @@ class RampBoxSearch:
             np.zeros(width),
         )
         workspace.blocks[: (width + 2) * size].reshape(-1, size)[:-1, :count] = np.vstack([rows.T, costs])
+        workspace.folded[0, -1] = self._points.constant
         return workspace
 
     def explore(self, slot: int, nodes: Floats, tally: Tally) -> Harvest:
@@ -59,20 +73,14 @@ class RampBoxSearch:
         return Harvest([Batch(self.explore, left)], offer)
 
     def roots(self) -> list[Batch]:
-        faces = self._cells.faces(0.0)
+        faces = self._cells.faces(self._points.constant)
         middles = faces[:, 1:].reshape(len(faces), 2, -1).mean(axis=1)
         return [Batch(self.explore, np.column_stack([faces, middles, np.zeros(len(faces))]))]
 
-    def hull(self, batches: list[Batch]) -> Region:
-        box = self._cells.box(np.concatenate([batch.nodes for batch in batches]))
-        return Region(*box, np.full(len(self._points.index), UNDECIDED))
 
-
-class CountingBoxSearch:
-    name = "box search"
-
+class CountingBoxSearch(_BoxSearch):
     def __init__(self, points: Points, incumbent: FramedIncumbent) -> None:
-        self._points, self._cells = points, Cells.of(points)
+        super().__init__(points, incumbent)
         self._conflicts = ConflictSearch(points, incumbent)
         self._workspaces: dict[int, counting_kernel.Counting] = {}
 
@@ -98,7 +106,7 @@ class CountingBoxSearch:
             np.arange(depth),
             np.zeros(depth),
             np.zeros(depth, dtype=bool),
-            np.zeros((max(200_000 // size, 1), self._conflicts.node_width)),
+            np.zeros((min(max(200_000 // size, 1), 32), self._conflicts.node_width)),
             np.zeros(1, dtype=np.int64),
         )
 
@@ -112,7 +120,12 @@ class CountingBoxSearch:
         leaves = workspace.leaves[: workspace.leaf_count[0]]
         # Neighbouring cells often decide the same points. Of equal ones, the weakest bound is kept.
         distinct = {leaves[k, 1:].tobytes(): k for k in np.argsort(-leaves[:, 0])}
-        return Harvest([Batch(self.explore, left), Batch(self._conflicts.explore, leaves[list(distinct.values())])])
+        if not distinct:
+            return Harvest([Batch(self.explore, left)])
+        # Planes come only from the leaves, so they are settled at once, with a fresh allowance of work.
+        tally.work_limit += tally.work
+        settled = self._conflicts.explore(slot, leaves[list(distinct.values())], tally)
+        return Harvest([Batch(self.explore, left), *settled.batches], settled.offer)
 
     def roots(self) -> list[Batch]:
         return [Batch(self.explore, self._cells.faces(self._points.constant))]
@@ -121,5 +134,4 @@ class CountingBoxSearch:
         """Nodes of conflict search have no cell, so the box shrinks only if none of them is open."""
         if self._points.kind == COUNT or any(batch.explore != self.explore for batch in batches):
             return self._conflicts.hull(self._conflicts.roots())
-        box = self._cells.box(np.concatenate([batch.nodes for batch in batches]))
-        return Region(*box, np.full(len(self._points.index), UNDECIDED))
+        return super().hull(batches)

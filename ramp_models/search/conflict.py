@@ -54,7 +54,9 @@ class ConflictSearch:
         if self._span is not None:
             plane = np.append(self._span @ plane[:-1], plane[-1])
         left = np.concatenate([untouched, workspace.stack[: tally.top]])
-        return Harvest([Batch(self.explore, left)], partial(self._incumbent.offer_vector, plane) if tally.found else None)
+        return Harvest(
+            [Batch(self.explore, left)], partial(self._incumbent.offer_vector, plane) if tally.found else None
+        )
 
     def roots(self) -> list[Batch]:
         root = np.zeros((1, self.node_width))

@@ -102,12 +102,12 @@ def _pack(search: Conflicts, decisions: np.ndarray, value: float, room: float) -
 @inlined
 def _notice_plane(search: Conflicts, tally: Tally) -> None:
     svm = search.svm
+    value = search.constant
     if search.kind == COUNT:
-        value = search.constant
         for i in range(len(search.costs)):
             value += search.costs[i] * (svm.margins[i] < 1e-3)
     else:
-        value = dot(svm.plane[:-1], svm.plane[:-1]) / 2 + true_cost(svm, search.costs, search.kind == RAMP)
+        value += dot(svm.plane[:-1], svm.plane[:-1]) / 2 + true_cost(svm, search.costs, search.kind == RAMP)
     if value < tally.level * (1 - 1e-7):
         tally.level, tally.found = value, 1
         copy(search.plane, svm.plane)

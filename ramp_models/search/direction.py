@@ -12,8 +12,6 @@ from ramp_models.problems.region import UNDECIDED, Region
 from ramp_models.search import direction_kernel
 from ramp_models.search.dive import Batch, Harvest, Tally, loaded
 
-TUNE = np.array([0.3, 0.3, 0.3, 0.05])
-
 
 class DirectionSearch:
     name = "direction search"
@@ -38,7 +36,7 @@ class DirectionSearch:
                 if self._settings.seconds_left() == 0 or space.outgrown or incumbent.ledger.proved:
                     break
                 enough = space.level / incumbent.level * (1 + gap) if exact else 0.0
-                extent = space.extent(sign * np.eye(space.width)[column], gap / 2 if exact else TUNE[3], enough)
+                extent = space.extent(sign * np.eye(space.width)[column], gap / 2 if exact else 0.05, enough)
                 sides[row, column] = min(max(extent, 0) * (1 + 1e-9), REACH)
                 space.lp.lower[:], space.lp.upper[:] = -sides[0] / space.units, sides[1] / space.units
         longest = space.problem.norm(sides.max(axis=0))
@@ -53,7 +51,7 @@ class DirectionSearch:
         if slot not in self._workspaces:
             stack, lp = np.zeros((192, nodes.shape[1])), space.new_polytope(like=space.lp)
             self._workspaces[slot] = direction_kernel.Directions(
-                lp, space.problem.q, space.level, REACH, stack, np.zeros(space.width), TUNE
+                lp, space.problem.q, space.level, REACH, stack, np.zeros(space.width)
             )
         workspace = self._workspaces[slot]
         untouched = loaded(workspace.stack, nodes, tally)

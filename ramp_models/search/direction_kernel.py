@@ -24,6 +24,8 @@ from ramp_models.kernels.polytope import (
 from ramp_models.search.cells import corners
 from ramp_models.search.dive import Tally, going
 
+_ORACLE_SHARE = 0.35
+
 
 class Directions(NamedTuple):
     lp: Polytope
@@ -32,7 +34,6 @@ class Directions(NamedTuple):
     reach: float  # norms from here on may come from the artificial box, and so bound nothing
     stack: Floats
     intercepts: Floats
-    tune: Floats
 
 
 @inlined
@@ -63,7 +64,7 @@ def _relax(search: Directions, wanted: float, enough: float) -> float:
     bound = optimise(lp, enough)
     for _ in range(4 * len(lp.point)):
         promising = norm(lp.point, lp.units, search.q) > wanted
-        if bound < enough or not (promising or lp.counters[ORACLE_WORK] < search.tune[0] * lp.counters[WORK]):
+        if bound < enough or not (promising or lp.counters[ORACLE_WORK] < _ORACLE_SHARE * lp.counters[WORK]):
             break
         gauge = consult(lp, lp.point, search.q)
         if gauge <= 1 + 1e-9 or lp.best[-1] > wanted:
@@ -87,18 +88,15 @@ def _shrink(lp: Polytope, room: float) -> None:
 
 @inlined
 def _choose(search: Directions, length: float) -> tuple[int, float]:
-    """The side whose chord errs the most at the optimum and over its range, and where to split it. -1 if none errs."""
+    """The side whose chord errs the most, and where to split it. -1 if none errs."""
     lp, side, split, worst = search.lp, -1, 0.0, 1e-13
     for j in range(len(lp.units)):
         lower, upper = lp.lower[j], lp.upper[j]
         at = min(max(lp.point[j], lower), upper)
         middle = 0.0 if search.q == 1 and lower < 0 < upper else (lower + upper) / 2
-        error = 0.0
-        for u, share in ((at, 1 - search.tune[1]), (middle, search.tune[1])):
-            true = power(abs(u) * lp.units[j] / length, search.q)
-            error += share * (search.intercepts[j] + lp.objective[j] * u - true)
+        error = search.intercepts[j] + lp.objective[j] * middle - power(abs(middle) * lp.units[j] / length, search.q)
         if error > worst and lower < middle < upper:
-            side, split, worst = j, middle if search.q == 1 else middle + search.tune[2] * (at - middle), error
+            side, split, worst = j, middle if search.q == 1 else middle + 0.3 * (at - middle), error
     return side, split
 
 

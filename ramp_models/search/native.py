@@ -9,9 +9,10 @@ from dataclasses import replace
 import numpy as np
 
 from ramp_backends.adapter import Settings, Stop
+from ramp_models.blas import one_blas_thread
 from ramp_models.heuristics.descent import new_descent
 from ramp_models.incumbent import FramedIncumbent
-from ramp_models.problems import LinearSeparation, NormSeparation
+from ramp_models.problems import LinearSeparation
 from ramp_models.problems.region import UNDECIDED, Region
 from ramp_models.result import StartReport
 from ramp_models.search import portfolio
@@ -19,6 +20,7 @@ from ramp_models.search.dive import Harvest, Tally, new_tally
 from ramp_models.search.neighbourhood import neighbourhood
 from ramp_models.search.tree import Tree
 
+LEAST_DIVE, _MOST_DIVE = 300_000, 20_000_000  # work: dives lengthen as the search goes on
 _ALONE = 2_000_000  # work before other threads are worth waking
 _MOST_CUTS = 300  # handed to an engine, which keeps the model within the free licences
 WORK_LIMIT = "work limit"
@@ -35,6 +37,8 @@ class NativeSearch:
         self._incumbent, self._ledger, self._settings, self._only = incumbent, incumbent.ledger, settings, only
         self._heuristic, self._descent = heuristic, new_descent(incumbent, settings.seed)
         self._rounds: Iterator[bool] = self._descent.rounds() if heuristic else iter(())
+        portfolio.check_choice(incumbent.problem, only)
+        self._portfolio: portfolio.Portfolio | None = None
         self._trees: list[Tree] = []
         self._work = self._promised_nodes = 0
         self._round_interval = self._next_round = 30_000 * incumbent.problem.n * incumbent.problem.d
@@ -43,7 +47,7 @@ class NativeSearch:
     def _cutoff(self) -> float:
         level, given = self._incumbent.level, self._settings.cutoff
         # Half of the gap is kept back, so that the answer is well within it.
-        own = min(level - 1 + 1e-3, level * (1 - self._settings.gap / 2)) if self._whole_counts else level * (1 - self._settings.gap / 2)
+        own = min(level * (1 - self._settings.gap / 2), level - 1 + 1e-3 if self._whole_counts else level)
         return own if given is None else min(own, given + 1e-6 * abs(given))
 
     @property
@@ -61,7 +65,9 @@ class NativeSearch:
         if self._settings.seconds_left() > 0 and self._settings.node_limit != 0:
             incumbent.offer(incumbent.problem.trivial_plane())
             if portfolio.within_reach(incumbent) and not ledger.proved:
-                self._trees = [Tree(search) for search in portfolio.searches(incumbent, self._settings, self._only)]
+                with ledger.timing("search"):
+                    self._portfolio = portfolio.Portfolio(incumbent, self._settings, self._only)
+                self._trees = self._portfolio.trees
 
     def _stop(self, most_work: float) -> str | None:
         settings, nodes = self._settings, self._ledger.stats.search_nodes
@@ -85,7 +91,9 @@ class NativeSearch:
     def _new_tally(self) -> Tally:
         limit = self._settings.node_limit
         nodes = 2**40 if limit is None else limit - self._ledger.stats.search_nodes - self._promised_nodes
-        tally = new_tally(self._incumbent.level, self._cutoff(), int(np.clip(self._work / 8, 3e5, 2e7)), nodes)
+        tally = new_tally(
+            self._incumbent.level, self._cutoff(), int(np.clip(self._work / 8, LEAST_DIVE, _MOST_DIVE)), nodes
+        )
         self._promised_nodes += 0 if limit is None else nodes
         return tally
 
@@ -107,7 +115,7 @@ class NativeSearch:
         running: dict[Future[Harvest], tuple[Tree, int, Tally]] = {}
         idle = list(range(threads))[::-1]
         while (stop := self._stop(most_work)) is None or running:
-            while stop is None and idle and (tree := portfolio.next_tree(self._trees, self._incumbent.level)):
+            while stop is None and idle and self._portfolio and (tree := self._portfolio.next_tree()):
                 if (tally := self._new_tally()).node_limit <= 0:
                     break
                 batch = tree.take(slot := idle[-1])
@@ -123,16 +131,17 @@ class NativeSearch:
                 self._incumbent.set_bound(self.bound)
         return stop
 
+    @one_blas_thread()
     def run(self, report_bound: bool, most_work: float = math.inf) -> str:
         """Search until proof or a limit, and say which."""
         self._begin()
         threads = self._settings.threads or _cores()
         with self._ledger.timing("search"), ThreadPoolExecutor(threads) as pool:
-            self._ledger.steps += [tree.search.name for tree in self._trees]
             stop = self._dive(pool, threads, report_bound, most_work)
+            self._ledger.steps += [tree.search.name for tree in self._trees if tree.begun]
             bound = self.bound
-            if self._trees and isinstance(self._incumbent.problem, NormSeparation) and not self._ledger.out_of_time:
-                self._trees[0].search.space.refit()  # type: ignore[attr-defined]
+            if self._portfolio and self._portfolio.directions:
+                self._portfolio.directions.space.refit()
             if report_bound:
                 self._incumbent.set_bound(bound)
         return stop
@@ -151,6 +160,6 @@ class NativeSearch:
             lost = problem.outliers(incumbent.plane or problem.trivial_plane())
             decisions = np.where(hull.decisions == 1 + lost, hull.decisions, UNDECIDED)
             region = Region(np.minimum(region.lower, hull.lower), np.maximum(region.upper, hull.upper), decisions)
-        if isinstance(problem, NormSeparation):
-            region = replace(region, cuts=tree.search.space.cuts(_MOST_CUTS if batches else 6 * problem.d))  # type: ignore[attr-defined]
+        if self._portfolio and (directions := self._portfolio.directions):
+            region = replace(region, cuts=directions.space.cuts(_MOST_CUTS if batches else 6 * problem.d))
         return region, inside, min(tree.floor, cutoff)

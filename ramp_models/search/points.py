@@ -29,16 +29,16 @@ class Points:
     def of(cls, problem: Separation, level: float) -> "Points":
         first, index = distinct_rows(problem.X, problem.y)
         rows, weights = problem.signed_rows()[first], np.bincount(index, problem.weights)
-        if not isinstance(problem, LinearSeparation):
-            kind, radius = RAMP if isinstance(problem, RampLoss) else HARD, math.sqrt(2 * level) * (1 + 1e-9)
-            return cls(kind, rows, vars(problem)["C"] * weights, 0.0, index, radius, problem.resolution)
-        # Of a point with both labels exactly one is lost, so the lighter cancels out at a constant cost.
-        _, place = distinct_rows(rows[:, :-1] * rows[:, -1:], np.zeros(len(rows)))
-        net = np.bincount(place, weights * rows[:, -1])[place] * rows[:, -1]
-        left = net > 0
-        constant = (weights.sum() - net[left].sum()) / 2
-        index = np.where(left, np.cumsum(left) - 1, -1)[index]
-        return cls(COUNT, rows[left], net[left], float(constant), index, math.inf, problem.resolution)
+        kind = RAMP if isinstance(problem, RampLoss) else COUNT if isinstance(problem, LinearSeparation) else HARD
+        costs, constant = weights * getattr(problem, "C", 1), 0.0
+        if kind != HARD:
+            # A point with both labels loses one count, or two units of ramp, at any plane: the lighter label cancels.
+            _, place = distinct_rows(rows[:, :-1] * rows[:, -1:], np.zeros(len(rows)))
+            net = np.maximum(np.bincount(place, costs * rows[:, -1])[place] * rows[:, -1], 0)
+            constant, left = float((costs - net).sum()) / (1 if kind == RAMP else 2), net > 0
+            rows, costs, index = rows[left], net[left], np.where(left, np.cumsum(left) - 1, -1)[index]
+        radius = math.inf if kind == COUNT else math.sqrt(2 * max(level - constant, 0) + 1e-9 * level)
+        return cls(kind, rows, costs, constant, index, radius, problem.resolution)
 
     @property
     def offset_reach(self) -> float:

@@ -9,8 +9,6 @@ A node is its bound, its corners, a point to start from, and the depth of the bl
 
 from typing import NamedTuple
 
-import numpy as np
-
 from ramp_models.arrays import Floats, Integers
 from ramp_models.kernels.jit import combine, copy, dot, fill, inlined, kernel, macro
 from ramp_models.search.cells import corners, widest
@@ -178,7 +176,13 @@ def _smooth_part(search: Ramps, folded: Floats, point: Floats) -> float:
 def _dual_step(search: Ramps, block: Floats, ahead: Floats) -> float:
     """Move the multipliers. Gives s times the envelopes' sloped part at `ahead`."""
     multipliers, last, total = block[len(block) - 1], len(ahead) - 1, 0.0
-    values, least, most, steps, scale = search.values[: len(multipliers)], search.least, search.most, search.steps, ahead[last]
+    values, least, most, steps, scale = (
+        search.values[: len(multipliers)],
+        search.least,
+        search.most,
+        search.steps,
+        ahead[last],
+    )
     combine(values, block, ahead[:last])
     for i in range(len(values)):
         violation = scale - values[i]

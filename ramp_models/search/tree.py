@@ -18,7 +18,7 @@ class Tree:
         self._overflow: list[tuple[float, int, Batch]] = []
         self._diving: dict[int, tuple[float, int, Batch]] = {}
         self._tickets, self._bytes = itertools.count(), 0
-        self.add(search.roots())
+        self.begun = False  # a search that never gets a turn costs nothing to set up
 
     def _push(self, batch: Batch) -> None:
         self._bytes += batch.nodes.nbytes + 400
@@ -39,13 +39,19 @@ class Tree:
 
     @property
     def waiting(self) -> bool:
-        return bool(self._heap or self._overflow)
+        return bool(self._heap or self._overflow or not self.begun)
 
     @property
     def finished(self) -> bool:
         return not self.waiting and not self._diving
 
+    def begin(self) -> None:
+        if not self.begun:
+            self.add(self.search.roots())
+            self.begun = True
+
     def take(self, slot: int) -> Batch:
+        self.begin()
         self._diving[slot] = self._overflow.pop() if self._overflow else heapq.heappop(self._heap)
         return self._diving[slot][2]
 
@@ -56,11 +62,12 @@ class Tree:
     @property
     def open_bound(self) -> float:
         entries = itertools.chain(self._heap[:1], self._overflow, self._diving.values())
-        return min((entry[0] for entry in entries), default=math.inf)
+        return min((entry[0] for entry in entries), default=math.inf if self.begun else 0.0)
 
     @property
     def bound(self) -> float:
         return min(self.floor, self.open_bound)
 
     def open_batches(self) -> list[Batch]:
+        self.begin()
         return [entry[2] for entry in itertools.chain(self._heap, self._overflow, self._diving.values())]

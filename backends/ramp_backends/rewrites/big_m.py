@@ -37,7 +37,8 @@ def to_big_m(program: Program, level: float, keep_indicators: bool = False, box:
     derived, big_m = chosen & ~np.isfinite(rows.big_m), rows.big_m
     if derived.any() or box:
         region = implied_region(program, level)
-        program = replace(program, lower=region.lower, upper=region.upper)
+        lower, upper = np.where(program.integer, [program.lower, program.upper], [region.lower, region.upper])
+        program = replace(program, lower=lower, upper=upper)
         big_m = np.where(derived, needed_big_m(rows, region), big_m)
     if not chosen.any():
         return program

@@ -1,0 +1,62 @@
+"""Every problem, in both forms, on every engine, against enumeration."""
+
+import numpy as np
+import pytest
+from sklearn.svm import SVC
+
+import ramp_models as rm
+from awkward import awkward_problem
+from oracles import PROBLEMS, assert_proved, assert_true, instance, optimum
+
+
+@pytest.mark.parametrize("seed", range(2))
+@pytest.mark.parametrize(("formulation", "start"), [("textbook", None), ("tight", "auto"), ("tight", None)])
+@pytest.mark.parametrize("name", PROBLEMS)
+def test_the_enumerated_optimum_is_proved(engine, name, formulation, start, seed):
+    weights = np.random.default_rng(seed).uniform(0.5, 2, 10) if seed else None
+    problem = PROBLEMS[name](*instance(seed, d=2 + seed, shift=0.3), weights=weights)
+    result = rm.solve(problem, backend=engine, formulation=formulation, start=start, time_limit=120)
+    assert_proved(result, problem, optimum(problem))
+    assert result.backend == engine
+    assert result.stats.rounds >= 1
+
+
+@pytest.mark.parametrize("formulation", ["textbook", "tight"])
+@pytest.mark.parametrize("name", PROBLEMS)
+def test_shifted_and_scaled_features_keep_their_optimum(engine, name, formulation):
+    X, y = instance(3, shift=0.3)
+    best = optimum(PROBLEMS[name](X, y))
+    scales = [] if name in ("ramp", "hard-margin") else [1e-2, 1e6]
+    for moved, factor in [(X + 1e6, 1), *((X * scale, 1 if name == "lsp" else scale) for scale in scales)]:
+        problem = PROBLEMS[name](moved, y)
+        result = rm.solve(problem, backend=engine, formulation=formulation, time_limit=120)
+        assert_proved(result, problem, best * factor)
+
+
+@pytest.mark.parametrize("kind", ["ramp", "hard-margin", "lsp", "norm"])
+def test_awkward_data_is_proved_when_tightened_and_never_misjudged_as_published(engine, kind, pytestconfig):
+    for seed in range(pytestconfig.getoption("cases") // 6):
+        problem = awkward_problem(kind, seed)
+        if kind == "norm":
+            problem = rm.NormSeparation(problem.X, problem.y, [1, 2, np.inf][seed % 3], weights=problem.weights)
+        best = optimum(problem)
+        assert_proved(rm.solve(problem, backend=engine, time_limit=60), problem, best)
+        assert_true(rm.solve(problem, backend=engine, formulation="textbook", start=None, time_limit=5), problem, best)
+
+
+@pytest.mark.parametrize("name", PROBLEMS)
+def test_the_engine_finishes_a_search_that_was_cut_short(engine, name, monkeypatch):
+    monkeypatch.setattr("ramp_models.exact.routes.TIGHTENING_WORK", 1)
+    monkeypatch.setattr("ramp_models.search.native.LEAST_DIVE", 6000)
+    problem = PROBLEMS[name](*instance(5, n=12, d=3, shift=0.2))
+    assert_proved(rm.solve(problem, backend=engine, start=None, time_limit=120), problem, optimum(problem))
+
+
+def test_the_relaxation_is_a_hinge_svm_with_penalty_2c_over_m(engine):
+    X, y = instance(0, n=40)
+    svm = SVC(kernel="linear", C=2 * 30 / 50, tol=1e-9).fit(X, y)
+    value = svm.coef_[0] @ svm.coef_[0] / 2 + svm.C * np.maximum(1 - y * svm.decision_function(X), 0).sum()
+    result = rm.solve(rm.RampLoss(X, y, C=30).formulate(big_m=50).relax(), backend=engine)
+    assert result.status == "optimal"
+    assert result.objective == pytest.approx(value, rel=2e-4)
+    assert result.values["w"] == pytest.approx(svm.coef_[0], abs=0.05)

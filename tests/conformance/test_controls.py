@@ -1,0 +1,90 @@
+"""Starts, limits, cutoffs and observers."""
+
+import numpy as np
+import pytest
+
+import ramp_models as rm
+from oracles import PROBLEMS, assert_proved, assert_true, instance, optimum
+
+# With these an engine finds nothing by itself, so any solution that it holds came from the start.
+NO_SEARCH = {
+    "cbc": {"node_limit": 0, "options": {"heur": "off", "cuts": "off"}},
+    "scip": {"options": {"limits/time": 0}},
+    "highs": {"options": {"time_limit": 0.0}},
+    "gurobi": {"node_limit": 0, "options": {"Heuristics": 0}},
+    "cplex": {"options": {"timelimit": 0}},
+    "cvxpy": {"options": {"limits/nodes": 0}},
+}
+
+
+@pytest.mark.parametrize("big_m", ["derived", 100])
+def test_the_engine_accepts_a_start_where_it_finds_nothing_alone(engine, big_m):
+    problem = rm.RampLoss(*instance(0, n=90, d=5, shift=1))
+    arguments = {"backend": engine, "formulation": "textbook", "big_m": big_m, **NO_SEARCH[engine]}
+    control = rm.solve(problem, start=None, **arguments)
+    assert (control.status, control.start, control.hyperplane) == ("no_solution", None, None)
+    assert rm.solve(problem, start=rm.Hyperplane(np.full(5, 0.5), 0.1), **arguments).start.accepted is True
+
+
+@pytest.mark.parametrize("name", PROBLEMS)
+def test_any_plane_becomes_a_complete_start(engine, name):
+    problem = PROBLEMS[name](*instance(1, n=30, d=3, shift=0.3))
+    start = rm.Hyperplane([0.9, -0.1, 0.4], 0.2)
+    result = rm.solve(problem, backend=engine, formulation="textbook", start=start, node_limit=2)
+    assert result.start.objective == problem.objective(start)
+    assert result.start.accepted or (result.start.accepted is None and name == "lsp")
+
+
+def test_cold_and_warm_runs_get_the_same_textbook_model(engine):
+    problem = rm.RampLoss(*instance(0, n=30))
+    runs = [{"start": None}, {"start": "auto"}]
+    stats = [rm.solve(problem, backend=engine, formulation="textbook", node_limit=1, **run).stats for run in runs]
+    assert len({(one.columns, one.rows, one.big_m) for one in stats}) == 1
+
+
+def test_the_node_limit_stops_the_search_with_a_valid_bound(engine):
+    problem = rm.RampLoss(*instance(0, n=60, d=3))
+    result = rm.solve(problem, backend=engine, formulation="textbook", node_limit=5, threads=1)
+    assert (result.status, result.stopped_by) == ("feasible", "node limit")
+    assert_true(result, problem, rm.solve(problem).objective)
+
+
+def test_a_wide_gap_stops_early(engine):
+    problem = rm.RampLoss(*instance(0, n=22, shift=0.3))
+    rough, exact = (
+        rm.solve(problem, backend=engine, formulation="textbook", gap=gap, threads=1) for gap in (0.9, 1e-4)
+    )
+    assert rough.status == exact.status == "optimal"
+    assert rough.bound < 0.99 * exact.bound
+
+
+@pytest.mark.parametrize("formulation", ["textbook", "tight"])
+def test_a_cutoff_bounds_without_a_plane(engine, formulation):
+    problem = rm.RampLoss(*instance(2, shift=0.3))
+    best, arguments = optimum(problem), {"backend": engine, "formulation": formulation, "start": None}
+    below = rm.solve(problem, cutoff=0.9 * best, **arguments)
+    assert below.status != "optimal"
+    assert (below.stopped_by, below.bound) == ("cutoff", pytest.approx(0.9 * best, rel=1e-5))
+    assert_proved(rm.solve(problem, cutoff=best, **arguments), problem, best)
+
+
+def test_the_observer_sees_true_and_improving_incumbents(engine):
+    problem, seen = rm.RampLoss(*instance(0, n=14, shift=0.3)), []
+    result = rm.solve(problem, backend=engine, formulation="textbook", start=None, on_incumbent=seen.append)
+    objectives = [progress.objective for progress in seen]
+    assert objectives == [problem.objective(progress.hyperplane) for progress in seen]
+    assert objectives == sorted(set(objectives), reverse=True)
+    assert objectives[-1] == result.objective == result.trace[-1].objective
+
+
+def test_an_observer_that_raises_ends_the_solve(engine):
+    with pytest.raises(ZeroDivisionError):
+        rm.solve(
+            rm.RampLoss(*instance(0)), backend=engine, formulation="textbook", start=None, on_incumbent=lambda _: 1 / 0
+        )
+
+
+def test_thread_counts_may_change_between_solves(engine):
+    problem = rm.RampLoss(*instance(0))
+    for threads in (2, 1, 2):
+        assert rm.solve(problem, backend=engine, formulation="textbook", threads=threads).status == "optimal"

@@ -1,0 +1,129 @@
+"""Researchers' scripts: relaxations, side constraints, their own cuts and their own problems."""
+
+import itertools
+
+import numpy as np
+import pytest
+
+import ramp_models as rm
+from oracles import instance, optimum
+from ramp_models.algebra import Model, sum_squares
+
+
+def test_root_bound_and_nodes_for_several_values_of_m(engine):
+    problem = rm.RampLoss(*instance(1, n=24, shift=0.5))
+    best, relaxed = rm.solve(problem).objective, []
+    for big_m in (10, 100, 1000):
+        relaxed.append(rm.solve(problem.formulate(big_m).relax(), backend=engine).objective)
+        result = rm.solve(problem, backend=engine, formulation="textbook", big_m=big_m, start=None, threads=1)
+        assert result.objective == pytest.approx(best, rel=2e-4)
+        assert result.stats.nodes > 1
+        assert 0.5 * relaxed[-1] - 1e-6 <= result.stats.root_bound < best
+    assert relaxed == sorted(relaxed, reverse=True)
+
+
+def with_few_weights(problem, most):
+    model = problem.formulate()
+    used = model.binary("used", problem.d)
+    model.require(model["w"] == 0, unless=used)
+    model.require(used.sum() <= most)
+    return model
+
+
+@pytest.mark.parametrize("warm", [False, True])
+def test_a_limit_on_nonzero_weights_is_not_boxed_from_the_free_optimum(engine, warm):
+    problem = rm.RampLoss([[1, 1], [-1, -1]], [1, -1], C=10)
+    start = problem.fill_in(rm.Hyperplane([2, 0], 0)) | {"used": [1, 0]} if warm else None
+    result = rm.solve(with_few_weights(problem, 1), backend=engine, start=start)
+    assert (result.status, result.objective) == ("optimal", pytest.approx(0.5, rel=2e-4))
+    assert (result.start and result.start.objective) == (2 if warm else None)
+
+
+def test_a_limit_on_nonzero_weights_agrees_with_trying_every_subset(engine):
+    X, y = instance(2, d=3)
+    best = min(optimum(rm.RampLoss(X[:, columns], y)) for columns in itertools.combinations(range(3), 2))
+    problem = rm.RampLoss(X, y)
+    breaking = problem.fill_in(rm.solve(problem).hyperplane) | {"used": [1, 1, 0]}
+    result = rm.solve(with_few_weights(problem, 2), backend=engine, start=breaking)
+    assert (result.status, result.objective, result.start.feasible) == ("optimal", pytest.approx(best, rel=2e-4), False)
+
+
+def test_a_side_constraint_that_excludes_the_trivial_plane_needs_bounds_or_a_start(engine):
+    problem = rm.RampLoss([[1.0], [-1.0], [2.0]], [1, -1, 1])
+    model = problem.formulate()
+    model.require(model["w"] <= -50)
+    if engine in ("cbc", "highs", "cvxpy"):
+        with pytest.raises(rm.Unsupported, match="give a feasible start"):
+            rm.solve(model, backend=engine)
+    result = rm.solve(model, backend=engine, start=problem.fill_in(rm.Hyperplane([-60], 0)))
+    assert (result.status, result.objective) == ("optimal", pytest.approx(50**2 / 2 + 2, rel=1e-4))
+
+
+def test_cuts_from_a_separator_are_enforced(engine):
+    model = Model()
+    x = model.binary("x", 5)
+    model.minimize(-np.array([3, 4, 5, 2, 1]) @ x)
+
+    def no_neighbours(values):
+        return [x[i] + x[i + 1] <= 1 for i in range(4) if values["x"][i : i + 2].sum() > 1]
+
+    result = rm.solve(model, backend=engine, separate=no_neighbours, start={"x": np.ones(5)})
+    assert (result.status, result.objective, result.start.feasible) == ("optimal", -9, False)
+    assert result.values["x"].tolist() == [1, 0, 1, 0, 1]
+    assert result.bound == pytest.approx(-9, rel=1e-4)
+
+
+def test_squares_of_expressions_and_a_constant(engine):
+    A, target = np.random.default_rng(0).normal(size=(6, 2)), np.arange(6.0)
+    model = Model()
+    model.minimize(sum_squares(A @ model.continuous("x", 2) - target) - 100)
+    result = rm.solve(model, backend=engine)
+    assert (result.status, result.objective) == (
+        "optimal",
+        pytest.approx(np.linalg.lstsq(A, target)[1][0] - 100, rel=1e-4),
+    )
+
+
+@pytest.mark.parametrize("integer", [False, True])
+def test_infeasible_and_unbounded_models_are_told_apart(engine, integer):
+    model = Model()
+    x = model.continuous("x", 2)
+    z = model.binary("z") if integer else model.continuous("z", 1, 0, 1)
+    model.require(x[0] - x[1] >= z)
+    model.minimize(x[1] + z)
+    assert rm.solve(model, backend=engine).status == "unbounded"
+    model.require(z >= 1.5)
+    assert rm.solve(model, backend=engine).status == "infeasible"
+
+
+def test_a_hand_written_huge_m_lets_no_row_leak(engine):
+    X, y = instance(0, n=12)
+    model = Model()
+    w, b, z = model.continuous("w", 2), model.continuous("b"), model.binary("z", 12)
+    model.require(y * (X @ w + b) >= 1 - 1e7 * z)
+    model.minimize(z.sum())
+    result, best = rm.solve(model, backend=engine), optimum(rm.LinearSeparation(X, y))
+    assert result.bound <= best
+    if result.values is not None:
+        assert np.all(y * (X @ result.values["w"] + result.values["b"]) + 1e7 * result.values["z"] > 0.999)
+
+
+class NonNegativeRamp(rm.RampLoss):
+    def formulate(self, big_m=None):
+        model = super().formulate(big_m)
+        model.require(model["w"] >= 0)
+        return model
+
+    def is_feasible(self, hyperplane):
+        return bool(np.all(hyperplane.w >= -1e-6))
+
+
+def test_a_subclass_keeps_its_constraints(engine):
+    X, y = instance(0)
+    X[:, 1] *= -1
+    problem = NonNegativeRamp(X, y)
+    result = rm.solve(problem, backend=engine, start=rm.solve(rm.RampLoss(X, y)).hyperplane)
+    assert (result.status, result.start.feasible) == ("optimal", False)
+    assert result.objective == pytest.approx(optimum(rm.RampLoss(X[:, :1], y)), rel=2e-4)
+    with pytest.raises(rm.Unsupported, match="native"):
+        rm.solve(problem, backend="native")

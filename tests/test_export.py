@@ -1,0 +1,72 @@
+"""An engine reads an exported file back to the same optimum."""
+
+import cplex
+import gurobipy
+import highspy
+import pyscipopt
+import pytest
+
+import ramp_models as rm
+from oracles import PROBLEMS, instance, optimum
+from ramp_models.problems.region import Region
+
+
+def by_scip(path):
+    model = pyscipopt.Model()
+    model.hideOutput()
+    model.readProblem(path)
+    model.optimize()
+    return model.getObjVal()
+
+
+def by_gurobi(path):
+    model = gurobipy.read(path, gurobipy.Env(params={"OutputFlag": 0}))
+    model.optimize()
+    return model.ObjVal
+
+
+def by_cplex(path):
+    model = cplex.Cplex(path)
+    model.solve()
+    return model.solution.get_objective_value()
+
+
+def by_highs(path):
+    model = highspy.Highs()
+    assert model.readModel(path) == highspy.HighsStatus.kOk
+    model.run()
+    return model.getObjectiveValue()
+
+
+@pytest.mark.parametrize("suffix", [".lp", ".mps"])
+@pytest.mark.parametrize(
+    ("name", "big_m", "readers"),
+    [
+        ("ramp", None, [by_gurobi, by_cplex]),
+        ("ramp", "derived", [by_scip, by_gurobi, by_cplex]),
+        ("hard-margin", 50, [by_scip, by_gurobi, by_cplex]),
+        ("lsp", None, [by_scip, by_gurobi, by_cplex]),
+        ("p=1", None, [by_scip, by_highs]),
+        ("p=2", None, [by_scip, by_gurobi]),
+        ("p=inf", None, [by_highs, by_cplex]),
+    ],
+)
+def test_problems(tmp_path, name, big_m, readers, suffix):
+    problem, path = PROBLEMS[name](*instance(1, shift=0.3)), str(tmp_path / f"model{suffix}")
+    problem.formulate(big_m).write(path)
+    assert [read(path) for read in readers] == pytest.approx([optimum(problem)] * len(readers), rel=2e-4)
+
+
+@pytest.mark.parametrize("suffix", [".lp", ".mps"])
+def test_constants_negative_bounds_and_reversed_indicators(tmp_path, suffix):
+    model, path = rm.Model(), str(tmp_path / f"model{suffix}")
+    x, z = model.continuous("x", 2, upper=[-1, 9]), model.binary("z")
+    model.require(x[1] <= 2, unless=1 - z)
+    model.minimize(7 - x.sum() - 8 * z)
+    model.write(path)
+    assert [read(path) for read in (by_scip, by_gurobi, by_cplex)] == pytest.approx([-2] * 3)
+
+
+def test_a_model_that_needs_cuts_is_labelled_a_relaxation(tmp_path):
+    rm.LinearSeparation(*instance(1, shift=0.3)).tight(Region.everything(10, 2)).model.write(tmp_path / "model.lp")
+    assert "relaxation" in (tmp_path / "model.lp").read_text().splitlines()[0]

@@ -1,0 +1,39 @@
+"""The worker process, with small adapters that misbehave as real engines do."""
+
+import os
+import time
+
+import pytest
+
+import ramp_backends
+import ramp_models as rm
+from oracles import instance
+
+
+@pytest.fixture
+def solve_with(monkeypatch):
+    def solve(adapter, **arguments):
+        engine = ramp_backends.Engine("odd", adapter, "numpy", frozenset(ramp_backends.Feature))
+        monkeypatch.setitem(ramp_backends.registry._ENGINES, "odd", engine)
+        return rm.solve(rm.RampLoss(*instance(0)), backend="odd", formulation="textbook", **arguments)
+
+    return solve
+
+
+def test_an_engine_that_ignores_its_time_limit_is_stopped(solve_with):
+    result = solve_with(lambda *_: time.sleep(600), time_limit=0.2)
+    assert (result.status, result.stopped_by) == ("feasible", "time limit")
+
+
+def test_a_crash_is_an_error_and_the_next_solve_works(solve_with):
+    with pytest.raises(rm.EngineFailure, match="crashed with exit status 3"):
+        solve_with(lambda *_: os._exit(3))
+    assert rm.solve(rm.RampLoss(*instance(0)), backend="highs").status == "optimal"
+
+
+def test_a_bound_above_a_known_solution_is_not_believed(solve_with):
+    from ramp_backends.adapter import Outcome, Stop
+
+    result = solve_with(lambda *_: Outcome(Stop.GAP, "optimal", bound=1e3))
+    assert (result.status, result.bound, result.stats.unverified_bound) == ("feasible", 0, 1e3)
+    assert "above the value of a known solution" in result.reason
