@@ -13,7 +13,7 @@ nox.options.sessions = ["tests", "lint", "docs"]
 @nox.session
 def tests(session: nox.Session) -> None:
     """Run the tests. Arguments go to pytest."""
-    session.install("-e", ".[test]")
+    session.install("-e", ".[test,gurobi,cplex]")
     session.run("pytest", *session.posargs)
 
 

@@ -42,8 +42,8 @@ def _load(program: Program) -> tuple[Any, Any]:
 
 def _options(solver: str, settings: Settings) -> dict[str, Any]:
     if solver not in _WITH_ADAPTER:
-        limit = {"time_limit": settings.seconds_left()} if solver == "CLARABEL" else {}
-        return {**_OTHER_DEFAULTS.get(solver, {}), **limit, **settings.options}
+        limits = {"time_limit": settings.seconds_left(), "max_threads": settings.threads or 0}
+        return {**(limits if solver == "CLARABEL" else _OTHER_DEFAULTS.get(solver, {})), **settings.options}
     chosen = import_module(f"ramp_backends.{solver.lower()}").parameters(settings)
     if solver == "SCIP":
         return {"scip_params": {"heuristics/completesol/maxunknownrate": 1.0} | chosen}
@@ -52,11 +52,8 @@ def _options(solver: str, settings: Settings) -> dict[str, Any]:
 
 def _read_raw(solver: str, raw: Any, program: Program) -> Outcome:
     adapter = import_module(f"ramp_backends.{solver.lower()}")
-    outcome: Outcome
-    if solver == "HIGHS":
-        outcome = adapter.read(raw["model_status"], raw["info"], bool(program.integer.any()))
-    else:
-        outcome = adapter.read(raw["model"])
+    found = (raw["model_status"], raw["info"], program.integer.any()) if solver == "HIGHS" else (raw["model"],)
+    outcome: Outcome = adapter.read(*found)
     if solver == "SCIP":  # at most limits CVXPY discards a point that exists, or looks for one that does not
         raw["status"] = cp.OPTIMAL_INACCURATE if "primal" in raw else cp.SOLVER_ERROR
     return outcome

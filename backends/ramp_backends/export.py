@@ -36,7 +36,8 @@ def lp_lines(program: Program, names: Sequence[str], comment: str) -> Iterator[s
     rows, quadratic = _single_sided(program)
     yield f"\\ {comment}\nMinimize\n cost: {_terms(zip(names, program.cost, strict=True))}"
     if program.squares.any():
-        yield f"   + [ {_terms((f'{names[j]}^2', 2 * program.squares[j]) for j in np.flatnonzero(program.squares))} ]/2"
+        squared = np.flatnonzero(program.squares).tolist()
+        yield f"   + [ {_terms((f'{names[j]}^2', 2 * program.squares[j]) for j in squared)} ]/2"
     yield "Subject To"
     for i, (columns, values) in enumerate(rows.entries()):
         condition = f"{names[rows.switch[i]]} = {int(rows.when[i])} -> " if rows.switch[i] >= 0 else ""
@@ -47,11 +48,11 @@ def lp_lines(program: Program, names: Sequence[str], comment: str) -> Iterator[s
         yield f" q{i}: [ {_terms(squares)} ] {sense} {side!r}"
     yield "Bounds"
     binary = program.binary
-    for j in np.flatnonzero(~binary):
+    for j in np.flatnonzero(~binary).tolist():
         yield f" {float(program.lower[j])!r} <= {names[j]} <= {float(program.upper[j]):+}"
     for title, chosen in (("Binaries", binary), ("Generals", program.integer & ~binary)):
         if chosen.any():
-            yield "\n ".join([title, *(names[j] for j in np.flatnonzero(chosen))])
+            yield "\n ".join([title, *(names[j] for j in np.flatnonzero(chosen).tolist())])
     yield "End"
 
 
@@ -88,7 +89,8 @@ def mps_lines(program: Program, names: Sequence[str], comment: str) -> Iterator[
     if program.squares.any():
         yield "QUADOBJ"
         yield from (
-            f" {names[j]} {names[j]} {float(2 * program.squares[j])!r}" for j in np.flatnonzero(program.squares)
+            f" {names[j]} {names[j]} {float(2 * program.squares[j])!r}"
+            for j in np.flatnonzero(program.squares).tolist()
         )
     for i, (row, _, _) in enumerate(quadratic):
         yield f"QCMATRIX q{i}"

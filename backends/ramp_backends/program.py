@@ -112,7 +112,7 @@ class QuadraticRow:
     epigraph: int | None = None
 
     def holds_at(self, x: Floats) -> bool:
-        value = self.weights @ x[self.columns] ** 2 - (0 if self.epigraph is None else x[self.epigraph])
+        value = float(self.weights @ x[self.columns] ** 2 - (0 if self.epigraph is None else x[self.epigraph]))
         return bool(max(self.lower - value, value - self.upper) <= FEASIBILITY * max(1, abs(value)))
 
 
@@ -139,7 +139,7 @@ class Program:
 
     @property
     def binary(self) -> Mask:
-        return self.integer & (self.lower == 0) & (self.upper == 1)
+        return np.asarray(self.integer & (self.lower == 0) & (self.upper == 1))
 
     @property
     def kinds(self) -> NDArray[np.str_]:
@@ -167,7 +167,7 @@ class Program:
     def rounded(self, x: Floats) -> Floats:
         """The leading columns of an engine's point, with integers rounded and bounds enforced."""
         x = x[: self.columns]
-        return np.clip(np.where(self.integer, np.round(x), x), self.lower, self.upper) + 0.0
+        return np.asarray(np.clip(np.where(self.integer, np.round(x), x), self.lower, self.upper) + 0.0)
 
     def is_feasible(self, x: Floats) -> bool:
         return bool(
@@ -199,4 +199,5 @@ class Program:
     def largest_integer_coefficient(self) -> float:
         """The largest big-M, whether a rewrite or the user wrote it."""
         matrix = self.rows.matrix
-        return float(np.abs(matrix.data[self.integer.take(matrix.indices)]).max(initial=0))
+        later = np.flatnonzero(matrix.indices >= np.argmax(np.append(self.integer, True)))  # a quick first sieve
+        return float(np.abs(matrix.data[later[self.integer[matrix.indices[later]]]]).max(initial=0))

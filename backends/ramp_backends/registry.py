@@ -24,7 +24,6 @@ class Feature(StrEnum):
     QUADRATIC_ROWS = "nonconvex rows"
     START = "start"
     CUTOFF = "cutoff"
-    NODE_LIMIT = "node limit"
     LIVE_INCUMBENTS = "live incumbents"
 
 

@@ -25,12 +25,16 @@ def _numbers(value: Any) -> Floats:
 def _as_rows(matrix: Any) -> sparse.csr_array:
     """Much faster than scipy's own conversion of a dense matrix."""
     if sparse.issparse(matrix):
-        return sparse.csr_array(matrix, dtype=np.float64)
+        rows = sparse.csr_array(matrix, dtype=np.float64, copy=True)
+        rows.sum_duplicates()
+        _numbers(rows.data)
+        return rows
     dense = np.atleast_2d(_numbers(matrix))
     height, width = dense.shape
     indices, ends = np.tile(np.arange(width, dtype=np.int32), height), np.arange(height + 1, dtype=np.int32) * width
     rows = sparse.csr_array((dense.flatten(), indices, ends), shape=dense.shape)
-    rows.eliminate_zeros()
+    if not dense.all():
+        rows.eliminate_zeros()
     return rows
 
 
@@ -99,11 +103,12 @@ class Affine:
         if rows.shape[1] != self.size:
             raise ValueError(f"a matrix with {rows.shape[1]} columns cannot multiply a vector of length {self.size}")
         single = self.single_columns()
-        if single is not None and np.all(single[1] == 1) and np.all(np.diff(single[0]) > 0):
-            # Plain variables only rename the columns.
-            entries = rows.data, single[0].take(rows.indices), rows.indptr
-            return Affine(sparse.csr_array(entries, (rows.shape[0], self.matrix.shape[1])), rows @ self.constant)
-        return Affine((rows @ self.matrix).sorted_indices(), rows @ self.constant)
+        constant = rows @ self.constant if self.constant.any() else np.zeros(rows.shape[0])
+        if self.size and single is not None and np.all(single[1] == 1) and np.all(np.diff(single[0]) == 1):
+            # A block of variables only shifts the columns.
+            entries = rows.data, rows.indices + single[0][0], rows.indptr
+            return Affine(sparse.csr_array(entries, (rows.shape[0], self.matrix.shape[1])), constant)
+        return Affine((rows @ self.matrix).sorted_indices(), constant)
 
     def __matmul__(self, right: Any) -> "Affine":
         return self.__rmatmul__(right.T if sparse.issparse(right) else _numbers(right).T)

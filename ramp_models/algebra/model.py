@@ -14,6 +14,7 @@ from scipy import sparse
 from ramp_backends import export
 from ramp_backends.program import AS_INDICATOR, DERIVED, Program, QuadraticRow, Rows, filled, widened
 from ramp_backends.rewrites.big_m import anchor_level, to_big_m
+from ramp_backends.rewrites.bounds import implied_region
 from ramp_models.algebra.expressions import Affine, Constraint, Operand, Quadratic, QuadraticConstraint
 from ramp_models.arrays import Floats, Mask
 
@@ -159,7 +160,7 @@ class Model:
 
     def point(self, values: Mapping[str, ArrayLike], complete: bool = True) -> Floats:
         """Values by block name as one vector. Unless it must be `complete`, missing blocks are as near 0 as allowed."""
-        x = np.clip(0, self._lower, self._upper)
+        x: Floats = np.clip(0, self._lower, self._upper)
         if unknown := values.keys() - self._blocks.keys():
             raise ValueError(f"the model has no block {', '.join(sorted(unknown))}")
         for name, block in self._blocks.items():
@@ -213,4 +214,4 @@ class Model:
 
 def _with_big_m_rows(program: Program) -> Program:
     level = anchor_level(program)
-    return to_big_m(program, np.inf if level is None else level, keep_indicators=True)
+    return to_big_m(program, lambda: implied_region(program, np.inf if level is None else level), keep_indicators=True)

@@ -38,7 +38,7 @@ class Sample:
         if not 0 < len(sample.codes) <= _MOST_MERGED:
             return sample
         first, groups = distinct_rows(sample.X, sample.codes)
-        return Sample(sample.X[first], sample.codes[first], np.bincount(groups, sample.weights))
+        return Sample(sample.X[first], sample.codes[first], np.bincount(groups, sample.weights).astype(np.float64))
 
 
 class PlaneClassifier(ClassifierMixin, BaseEstimator, ABC):  # type: ignore[misc]
@@ -62,7 +62,7 @@ class PlaneClassifier(ClassifierMixin, BaseEstimator, ABC):  # type: ignore[misc
         self.classes_, codes = np.unique(labels, return_inverse=True)
         weights = np.ones(len(codes))
         if sample_weight is not None:
-            given = weights * sample_weight if np.isscalar(sample_weight) else sample_weight
+            given = np.full(len(codes), sample_weight) if np.isscalar(sample_weight) else sample_weight
             weights = check_array(given, ensure_2d=False, dtype=np.float64, input_name="sample_weight")
         if weights.shape != codes.shape or weights.min() < 0:
             raise ValueError(f"sample_weight needs one number, not negative, for each of the {len(codes)} rows")
@@ -99,12 +99,12 @@ class PlaneClassifier(ClassifierMixin, BaseEstimator, ABC):  # type: ignore[misc
 
     def _fit(self, sample: Sample) -> Self:
         merged, positives = sample.canonical(), self._positive_classes()
-        self.results_ = [self._solve(merged, code) if code in merged.codes else None for code in positives]
-        self._set_planes([result and result.hyperplane for result in self.results_], sample.X.shape[1])
+        results = [self._solve(merged, code) if code in merged.codes else None for code in positives]
+        self._set_planes([result.hyperplane if result else None for result in results], sample.X.shape[1])
         signs = np.where(sample.codes[:, None] == positives, 1, -1)
         outliers = signs * (sample.X @ self.coef_.T + self.intercept_) < self._outlier_margin
-        binary = len(positives) == 1
-        self.outliers_, self.result_ = (outliers[:, 0], self.results_[0]) if binary else (outliers, self.results_)
+        self.outliers_ = outliers[:, 0] if len(positives) == 1 else outliers
+        self.result_: Any = results[0] if len(positives) == 1 else results
         return self
 
     def fit(self, X: Any, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:

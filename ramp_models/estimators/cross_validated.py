@@ -11,7 +11,7 @@ from sklearn.model_selection import check_cv
 from ramp_models.arrays import Floats, Matrix
 from ramp_models.estimators.base import PlaneClassifier, Sample
 from ramp_models.estimators.classifiers import RampLossClassifier
-from ramp_models.heuristics.path import DEFAULT_CS, ramp_path
+from ramp_models.heuristics.path import ramp_path
 from ramp_models.problems import RampLoss
 
 
@@ -26,7 +26,7 @@ class RampLossClassifierCV(PlaneClassifier):
 
     def __init__(
         self,
-        Cs: int | ArrayLike = len(DEFAULT_CS),
+        Cs: Any = 25,
         *,
         cv: Any = 5,
         scoring: Any = None,
@@ -67,7 +67,7 @@ class RampLossClassifierCV(PlaneClassifier):
     def fit(self, X: Any, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
         sample = self._validated(X, y, sample_weight)
         spaced = isinstance(self.Cs, Integral)
-        self.Cs_ = 2.0 ** np.linspace(-12, 12, self.Cs) if spaced else np.sort(np.array(self.Cs, float, ndmin=1))  # type: ignore[call-overload]
+        self.Cs_ = 2.0 ** np.linspace(-12, 12, self.Cs) if spaced else np.sort(np.array(self.Cs, float, ndmin=1))
         folds = check_cv(self.cv, sample.codes, classifier=True).split(sample.X, sample.codes)
         self.scores_ = np.array([self._fold_scores(sample[rows].canonical(), sample[rest]) for rows, rest in folds])
         if np.isnan(self.scores_).all():

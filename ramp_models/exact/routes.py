@@ -2,18 +2,16 @@
 
 import math
 import time
-from collections.abc import Mapping
 from dataclasses import replace
-from typing import Any, cast
+from typing import cast
 
 import numpy as np
 
 from ramp_backends import Engine, Feature, Unsupported
 from ramp_backends.adapter import Settings, Stop
 from ramp_backends.rewrites.big_m import given_big_m
-from ramp_models.algebra import BigM, Model
-from ramp_models.algebra.model import Separator
-from ramp_models.exact.engine_run import run_formulation, run_model
+from ramp_models.algebra import BigM
+from ramp_models.exact.engine_run import run_formulation
 from ramp_models.hyperplane import Hyperplane
 from ramp_models.incumbent import FramedIncumbent, Incumbent, is_plain
 from ramp_models.ledger import Ledger
@@ -38,18 +36,10 @@ def natively(problem: object, start: object, settings: Settings, ledger: Ledger)
 
     incumbent, settings = _framed(problem, start, settings, ledger)
     search = NativeSearch(incumbent, settings, heuristic=start == "auto", only=settings.options.get("search"))
-    if ledger.start is not None:
-        ledger.start = replace(ledger.start, accepted=ledger.start.feasible)
     stop = search.run(report_bound=True)
-    if start == "auto" and ledger.start is not None:
+    if ledger.start is not None and ledger.start.feasible:
         ledger.start = replace(ledger.start, accepted=True)
     return stop
-
-
-def model_on_engine(
-    model: Model, start: Any, separate: Separator | None, engine: Engine, settings: Settings, ledger: Ledger
-) -> str:
-    return run_model(model, start if isinstance(start, Mapping) else None, separate, engine, settings, ledger)
 
 
 def _users_problem(
@@ -119,4 +109,7 @@ def problem_on_engine(
         with ledger.timing("heuristic"):
             descend(incumbent, settings.seed)
         ledger.start = StartReport(ledger.objective)
-    return run_formulation(formulation, incumbent, engine, settings)
+    # The trivial plane is always feasible, so a bound above it, or a claim of infeasibility, is the engine's error.
+    ceiling = incumbent.problem.objective(incumbent.problem.trivial_plane()) * (1 + 1e-5) + 1e-9
+    stop = run_formulation(formulation, incumbent, engine, settings, lambda bound: bound if bound <= ceiling else 0.0)
+    return Stop.PRECISION if stop is Stop.INFEASIBLE else stop

@@ -13,6 +13,7 @@ from ramp_backends.isolation import warm_up
 from ramp_models.algebra import BigM, Model
 from ramp_models.algebra.model import Separator
 from ramp_models.exact import routes
+from ramp_models.exact.engine_run import run_model
 from ramp_models.hyperplane import Hyperplane
 from ramp_models.incumbent import is_plain
 from ramp_models.ledger import Ledger, Observer
@@ -113,6 +114,7 @@ def solve(
     warm_up()
     if isinstance(problem, Model):
         model = problem if big_m is None else problem.with_big_m(big_m)
-        return ledger.conclude(lambda: routes.model_on_engine(model, start, separate, engine, settings, ledger))
+        values = start if isinstance(start, Mapping) else None
+        return ledger.conclude(lambda: run_model(model, values, separate, engine, settings, ledger))
     tight = formulation == "tight"
     return ledger.conclude(lambda: routes.problem_on_engine(problem, start, tight, big_m, engine, settings, ledger))

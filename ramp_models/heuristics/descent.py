@@ -12,6 +12,9 @@ FINISHED = "the heuristic's end"
 
 
 class Descent(Protocol):
+    def begin(self) -> None:
+        """Gives the incumbent the plain plane that any search needs to set out from."""
+
     def rounds(self) -> Iterator[bool]:
         """Improves the incumbent a little at each step, and yields whether the default effort has been spent."""
 

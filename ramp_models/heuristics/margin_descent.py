@@ -59,6 +59,9 @@ class MarginDescent:
             plane = self._local.improve(plane, int(moves), heat=0.3 if self._ramp else 1.0)
         self._incumbent.offer_vector(plane)
 
+    def begin(self) -> None:
+        self._incumbent.offer_vector(self.trivial)
+
     def touch_up(self) -> None:
         """A brief local search from the incumbent."""
         self._anneal(self._incumbent.vector, min(0.3, 40 / self._problem.n))
@@ -100,7 +103,7 @@ class MarginDescent:
 
     def rounds(self) -> Iterator[bool]:
         """Endless. Yields whether the default effort has been spent."""
-        self._incumbent.offer_vector(self.trivial)
+        self.begin()
         if self.rugged and self._problem.n <= 200:
             self._anneal(self.ladder.bisectors.draw(), 1)
             yield False

@@ -13,9 +13,10 @@ NO_FLOOR = -1e12  # makes the ramp a hinge
 
 
 class Newton:
-    """Minimises `|w|^2/2 + C sum a_i ramp(m_i)`, where the ramp falls with slope 1 from `floor` to margin 1."""
+    """Minimises `|w - centre|^2/2 + C sum a_i ramp(m_i)`, where the ramp falls with slope 1 from `floor` to `kink`."""
 
-    def __init__(self, X: Matrix, y: Floats, weights: Floats, ledger: Ledger) -> None:
+    def __init__(self, X: Matrix, y: Floats, weights: Floats, ledger: Ledger, kink: float = 1.0) -> None:
+        self.centre, self._shift = np.zeros(X.shape[1]), 1 - kink
         self.X, self.y, self.weights, self._ledger = X, y, weights, ledger
         self._transposed, self._signed_weights = X.T, weights * y
         self._pulls, self._bands = np.empty(len(y)), np.empty(len(y), dtype=np.int8)
@@ -30,19 +31,20 @@ class Newton:
     def terms(self, plane: Floats) -> tuple[float, float]:
         """`|w|^2/2`, and the ramp loss without smoothing."""
         margins = self.margins(plane)
-        return plane[:-1] @ plane[:-1] / 2, along(margins, margins, self.weights, -1.0, 1e-12, 0.0)[0]
+        return float(plane[:-1] @ plane[:-1]) / 2, along(margins, margins, self.weights, -1.0, 1e-12, 0.0)[0]
 
     def _step(self, plane: Floats, margins: Floats, C: float, floor: float, width: float) -> float:
         """Move the plane and its margins in place, and give the relative gain."""
-        w = plane[:-1]
-        penalty = w @ w / 2
+        w = plane[:-1] - self.centre
+        penalty = float(w @ w) / 2
         value = penalty + C * survey(margins, self._signed_weights, floor, width, self._pulls, self._bands)
         gradient = np.empty(len(plane))
         gradient[:-1], gradient[-1] = w + C * (self._transposed @ self._pulls), C * self._pulls.sum()
         direction = self._curvature.direction(gradient, self._bands, C / width)
         if not (first_slope := float(gradient @ direction)) < -1e-14 * value:
             return 0.0
-        change, pull, spring = self.margins(direction), w @ direction[:-1], direction[:-1] @ direction[:-1]
+        change, turn = self.margins(direction), direction[:-1]
+        pull, spring = float(w @ turn), float(turn @ turn)
         step, best_step, best, short, short_slope, long, long_slope = 1.0, 0.0, value, 0.0, first_slope, np.inf, 0.0
         for _ in range(40):
             loss, slope = along(margins, change, self.weights, floor, width, step)
@@ -68,7 +70,7 @@ class Newton:
     ) -> Floats:
         """From `plane`, at each smoothing width in turn, until a step gains less than `tolerance`."""
         plane = plane.copy()
-        margins = self.margins(plane)
+        margins = self.margins(plane) + self._shift  # the kernels have their kink at 1
         for width in widths:
             for _ in range(40):
                 if self._ledger.out_of_time or self._step(plane, margins, C, floor, width) < tolerance:

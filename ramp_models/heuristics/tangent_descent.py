@@ -5,7 +5,8 @@ from collections.abc import Iterator
 import numpy as np
 
 from ramp_models.arrays import Floats
-from ramp_models.directions import DirectionSpace
+from ramp_models.heuristics.direction_space import DirectionSpace
+from ramp_models.heuristics.first_direction import offer_first_plane
 from ramp_models.incumbent import FramedIncumbent
 from ramp_models.kernels.polytope import WORK
 
@@ -18,6 +19,9 @@ class TangentDescent:
     def __init__(self, incumbent: FramedIncumbent, seed: int) -> None:
         self._incumbent, self._random = incumbent, np.random.default_rng(seed)
         self._space: DirectionSpace | None = None
+
+    def begin(self) -> None:
+        offer_first_plane(self._incumbent)
 
     def refit(self) -> None:
         if self._space is not None:
@@ -33,7 +37,9 @@ class TangentDescent:
 
     def rounds(self) -> Iterator[bool]:
         """Yields whether the default effort has been spent. For p = 1 it ends, having tried every axis."""
+        self.begin()
         space = self._space = DirectionSpace.settled(self._incumbent)
+        axes = np.eye(space.width)[np.argsort(-np.abs(space.best_direction()))]
         d, q, shell, failures = space.width, space.problem.q, 1, 0
         yield self._incumbent.ledger.proved
         for turn in range(2**62):
@@ -41,7 +47,7 @@ class TangentDescent:
             if self._incumbent.ledger.proved or (q == np.inf and turn == 2 * d):
                 return
             if q == np.inf:
-                space.farthest(np.eye(d)[turn // 2] * (-1) ** turn, 1e-4, only_if_better=True)
+                space.farthest(axes[turn // 2] * (-1) ** turn, 1e-4, only_if_better=True)
             else:
                 space.descend(self._shaken(space.best_direction(), shell, q), 2e-3)
             if self._incumbent.level < level * (1 - 1e-4):

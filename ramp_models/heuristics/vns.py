@@ -28,7 +28,7 @@ def shaken(angles: Floats, shell: int, shells: int, random: np.random.Generator)
     """A random point in the outer shell of the `shell`-th of the nested boxes around `angles`."""
     offsets = random.uniform(-shell, shell, len(angles))
     offsets[random.integers(len(angles))] = random.choice([-1, 1]) * random.uniform(shell - 1, shell)
-    return angles + offsets / shells * np.append(np.full(len(angles) - 1, math.pi / 2), math.pi)
+    return np.asarray(angles + offsets / shells * np.append(np.full(len(angles) - 1, math.pi / 2), math.pi))
 
 
 def vns(incumbent: FramedIncumbent, seed: int, *, shells: int = 10, sweeps: int = 3) -> str:

@@ -1,6 +1,7 @@
 """Sets of points that no hyperplane separates strictly."""
 
 import numpy as np
+from scipy import sparse
 
 from ramp_models.arrays import Floats, Integers, Mask
 from ramp_models.kernels.jit import kernel
@@ -33,8 +34,8 @@ class Separator:
             chosen[conflicts[-1]] = False
         return conflicts, self._svm.plane.copy() if outcome == SOLVED else None
 
-    def sample(self, chosen: Mask, most: int) -> list[Integers]:
-        """About `most` different conflicts, from packings in random orders."""
+    def sample(self, chosen: Mask, most: int) -> sparse.csr_array:
+        """About `most` different conflicts, from packings in random orders, as the rows of a 0-1 matrix."""
         found: dict[bytes, Integers] = {}
         for _ in range(most):
             self._svm.priority[:] = self._random.lognormal(sigma=2, size=len(chosen))
@@ -42,4 +43,5 @@ class Separator:
             found |= {conflict.tobytes(): conflict for conflict in packing}
             if not packing:
                 break
-        return list(found.values())
+        ends, members = np.cumsum([0, *map(len, found.values())]), np.concatenate([np.empty(0, int), *found.values()])
+        return sparse.csr_array((np.ones(len(members)), members, ends), shape=(len(found), len(chosen)))

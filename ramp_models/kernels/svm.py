@@ -281,7 +281,7 @@ def certified_value(svm: Svm, offset_reach: float) -> float:
     """A lower bound for planes with `|b| <= offset_reach`, recomputed from the multipliers alone."""
     total, last = _weighted_sum(svm, 0.0), len(svm.plane) - 1
     normal = svm.scratch[0, :last]
-    return total * (1 - 1e-13) - dot(normal, normal) / 2 - abs(svm.scratch[0, last]) * offset_reach
+    return float(total * (1 - 1e-13) - dot(normal, normal) / 2 - abs(svm.scratch[0, last]) * offset_reach)
 
 
 @kernel

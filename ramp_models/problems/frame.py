@@ -56,8 +56,8 @@ class Frame:
         return cls(original.replace(X=centred, **fields), centre, scale, float(factor))
 
     def inward(self, plane: Hyperplane) -> Hyperplane:
-        return Hyperplane(plane.w * self.scale, plane.b + plane.w @ self.centre)
+        return Hyperplane(plane.w * self.scale, plane.b + float(plane.w @ self.centre))
 
     def outward(self, plane: Hyperplane) -> Hyperplane:
         w = plane.w / self.scale
-        return Hyperplane(w, plane.b - w @ self.centre)
+        return Hyperplane(w, plane.b - float(w @ self.centre))

@@ -43,8 +43,10 @@ class HardMargin(Penalised):
         model = Model()
         w, b = region.variables(model)
         z = model.binary("z", int(open_.sum()))
-        model.require(y[open_] * (X[open_] @ w + b) >= 1, unless=z, big_m=region.big_m)
-        model.require(y[held] * (X[held] @ w + b) >= 1)
+        model.require(self.margin_rows(open_, w, b) >= 1, unless=z, big_m=region.big_m)
+        model.require(self.margin_rows(held, w, b) >= 1)
+        if region.bounded:
+            model.require(self.conflicts(open_) @ z >= 1)
         model.minimize(sum_squares(w) / 2 + cost[open_] @ z + cost @ lost)
 
         def fill_in(hyperplane: Hyperplane) -> Values:

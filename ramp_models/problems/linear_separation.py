@@ -4,9 +4,8 @@ import math
 from typing import Any
 
 import numpy as np
-from scipy import sparse
 
-from ramp_models.algebra import Constraint, Model, Values
+from ramp_models.algebra import Affine, Constraint, Model, Values
 from ramp_models.arrays import Mask
 from ramp_models.hyperplane import Hyperplane
 from ramp_models.problems.base import EPSILON, Separation
@@ -74,12 +73,9 @@ class LinearSeparation(Separation):
             chosen[open_] = values["z"] < 0.5
             return np.asarray(chosen)
 
-        def separate(values: Values) -> Constraint | None:
-            if not (conflicts := separator.sample(kept(values), _CONFLICTS_A_ROUND)):
-                return None
-            ends, members = np.cumsum([0, *map(len, conflicts)]), np.concatenate(conflicts)
-            covers = sparse.csr_array((np.ones(len(members)), members, ends), shape=(len(conflicts), self.n))
-            return covers[:, open_].sorted_indices() @ z >= 1
+        def separate(values: Values) -> Constraint:
+            covered: Affine = separator.sample(kept(values), _CONFLICTS_A_ROUND)[:, open_] @ z
+            return covered >= 1
 
         def read(values: Values) -> Hyperplane | None:
             plane = separator.peel(kept(values), _CONFLICTS_A_ROUND)[1]
@@ -90,7 +86,6 @@ class LinearSeparation(Separation):
             # A plane that loses a point which the region keeps is outside the region: 2 makes that an infeasible start.
             return {"z": outliers[open_] + 2.0 * np.any(outliers & ~lost & ~open_)}
 
-        if (first_cuts := separate({"z": np.zeros(z.size)})) is not None:
-            model.require(first_cuts)
+        model.require(separate({"z": np.zeros(z.size)}))
         model.separate = separate
         return Formulation(model, fill_in, read, "LSP without a big-M, by conflict cuts")

@@ -45,6 +45,12 @@ class NormSeparation(Separation):
         largest = np.abs(w).max()
         return float(largest * np.linalg.norm(w / largest, self.q)) if largest else 0.0
 
+    def tangent(self, w: Floats) -> Floats:
+        """The gradient of the norm at w."""
+        size, q = np.abs(w) / np.abs(w).max(), self.q
+        gradient = np.where(w < 0, -1, 1) * (np.arange(len(w)) == np.argmax(size) if q == np.inf else size ** (q - 1))
+        return np.asarray(gradient / np.linalg.norm(gradient, self.p))
+
     def outliers(self, hyperplane: Hyperplane) -> Any:
         return self.margins(hyperplane) < 0
 
@@ -129,16 +135,18 @@ class NormSeparation(Separation):
         # Rows in units of the objective's size meet the engines' absolute tolerances evenly.
         known = np.empty((0, self.d)) if region.cuts is None else region.cuts
         middle = (np.maximum(region.lower[:-1], -1) + np.minimum(region.upper[:-1], 1)) / 2
-        unit = max((known @ middle).max(initial=0), 1e-6 * np.abs(known).max(initial=0)) or 1.0
+        unit = float(np.append(known @ middle, 1e-6 * np.abs(known)).max(initial=0)) or 1.0
         model.require(total >= known / unit @ w)
         model.minimize(unit * total)
 
         def separate(values: Values) -> Constraint:
-            return total >= cut_at(values["w"])[0] / unit @ w
+            return total >= w @ cut_at(values["w"])[0] / unit
 
         def fill_in(hyperplane: Hyperplane) -> Values:
             direction = hyperplane.w / self.norm(hyperplane.w)
-            return self._on_sphere(direction) | {"total": np.array([max(cut_at(direction)[0] @ direction, 0) / unit])}
+            return self._on_sphere(direction) | {
+                "total": np.array([max(float(cut_at(direction)[0] @ direction), 0) / unit])
+            }
 
         model.separate = separate
         return Formulation(

@@ -3,14 +3,18 @@
 from abc import abstractmethod
 from typing import Any
 
+import numpy as np
 from numpy.typing import ArrayLike
 
-from ramp_models.arrays import Floats
+from ramp_models.algebra import Affine
+from ramp_models.arrays import Floats, Mask, Matrix
 from ramp_models.hyperplane import Hyperplane
 from ramp_models.problems.base import Separation
 from ramp_models.problems.checks import checked_penalty
 from ramp_models.problems.protocol import Formulation
 from ramp_models.problems.region import Region
+
+_FEW_BINARIES, _MOST_ENTRIES, _CONFLICT_CUTS = 30, 50_000, 300
 
 
 class Penalised(Separation):
@@ -29,6 +33,20 @@ class Penalised(Separation):
 
     def outliers(self, hyperplane: Hyperplane) -> Any:
         return self.margins(hyperplane) < self.kink
+
+    def margin_rows(self, points: Mask, w: Affine, b: Affine) -> Affine:
+        X, y = (self.X, self.y) if points.all() else (self.X[points], self.y[points])
+        margins: Affine = y * (X @ w + b)
+        return margins
+
+    def conflicts(self, open_: Mask) -> Matrix:
+        """Sets of open points whose two hulls meet, a row each. They help only where many binaries are left."""
+        count = int(open_.sum())
+        if count < _FEW_BINARIES or self.d * count > _MOST_ENTRIES:
+            return np.empty((0, count))
+        from ramp_models.kernels.conflicts import Separator
+
+        return Separator(self.signed_rows()[open_], self.resolution).sample(np.ones(count, bool), _CONFLICT_CUTS)
 
     def textbook(self) -> Formulation:
         formulation = self.tight(Region.everything(self.n, self.d))

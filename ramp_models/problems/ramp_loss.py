@@ -34,12 +34,13 @@ class RampLoss(Penalised):
         model = Model()
         w, b = region.variables(model)
         xi, z = model.continuous("xi", int(open_.sum()), lower=0, upper=2), model.binary("z", int(open_.sum()))
-        model.require(y[open_] * (X[open_] @ w + b) >= 1 - xi, unless=z, big_m=region.big_m)
+        model.require(self.margin_rows(open_, w, b) >= 1 - xi, unless=z, big_m=region.big_m)
         loss = cost[open_] @ (xi + 2 * z)
         if region.bounded:
             model.require(xi + 2 * z <= 2)
+            model.require(self.conflicts(open_) @ (xi + 2 * z) >= 2)
             hinge = model.continuous("hinge", int(hinged.sum()), lower=0, upper=2)
-            model.require(y[hinged] * (X[hinged] @ w + b) >= 1 - hinge)
+            model.require(self.margin_rows(hinged, w, b) >= 1 - hinge)
             pull = cost * y * sloped
             loss += cost[hinged] @ hinge + cost @ (sloped + 2 * lost) - (pull @ X) @ w - pull.sum() * b
         model.minimize(sum_squares(w) / 2 + loss)

@@ -19,7 +19,7 @@ def dependent_columns(X: Floats) -> Mask:
     if not dependent.any() and np.linalg.eigvalsh(centred.T @ centred / np.outer(spread, spread))[0] > 1e-8:
         return np.asarray(dependent)
     basis = np.empty((min(X.shape), 0))
-    for j, column in enumerate(np.linalg.qr(centred, mode="r").T):
+    for j, column in enumerate(np.transpose(np.linalg.qr(centred, mode="r"))):
         for _ in range(2):
             column = column - basis @ (basis.T @ column)
         dependent[j] |= (length := np.linalg.norm(column)) <= max(_TOLERANCE * spread[j], noise[j])

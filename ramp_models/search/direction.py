@@ -6,7 +6,7 @@ import numpy as np
 
 from ramp_backends.adapter import Settings
 from ramp_models.arrays import Floats
-from ramp_models.directions import REACH, DirectionSpace
+from ramp_models.heuristics.direction_space import REACH, DirectionSpace
 from ramp_models.incumbent import FramedIncumbent
 from ramp_models.problems.region import UNDECIDED, Region
 from ramp_models.search import direction_kernel

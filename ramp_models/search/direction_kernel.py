@@ -5,8 +5,6 @@ A node is its bound on the objective, then its box's corners.
 
 from typing import NamedTuple
 
-import numpy as np
-
 from ramp_models.arrays import Floats
 from ramp_models.kernels.jit import copy, dot, inlined, kernel
 from ramp_models.kernels.polytope import (
@@ -119,7 +117,7 @@ def _examine(search: Directions, node: Floats, tally: Tally) -> tuple[int, float
     longest = length * max(bound + constant, 1e-300) ** (1 / search.q)
     if longest < search.reach:
         node[0] = max(node[0], search.level / longest * (1 - 1e-12))
-    _shrink(lp, (dual_bound(lp, np.int64(-1), 0.0) - enough) * (1 + 1e-9) + 1e-300)
+    _shrink(lp, (dual_bound(lp, -1, 0.0) - enough) * (1 + 1e-9) + 1e-300)
     copy(lower, lp.lower)
     copy(upper, lp.upper)
     side, at = _choose(search, length)

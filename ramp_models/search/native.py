@@ -63,7 +63,8 @@ class NativeSearch:
                         break
             ledger.start = StartReport(ledger.objective)
         if self._settings.seconds_left() > 0 and self._settings.node_limit != 0:
-            incumbent.offer(incumbent.problem.trivial_plane())
+            if not self._heuristic:
+                self._descent.begin()
             if portfolio.within_reach(incumbent) and not ledger.proved:
                 with ledger.timing("search"):
                     self._portfolio = portfolio.Portfolio(incumbent, self._settings, self._only)

@@ -107,7 +107,7 @@ def _envelopes(search: Ramps, block: Floats, scale_radius: float) -> tuple[float
     for i in range(len(costs)):
         low, high, cost = least[i], most[i], costs[i]
         top = min(high, 1.0)
-        slope = 1.0 if low >= -1 else max(top + 1, 0.0) / (top - low + 1e-300)
+        slope = 1.0 if (low >= -1) & (high > -1) else max(top + 1, 0.0) / (top - low + 1e-300)
         constant += cost * (2.0 if high <= -1 else (1 - top) * (1 - slope))
         most[i] = cost * slope if low < 1 else 0.0
         least[i] = most[i] if high <= 1 else 0.0

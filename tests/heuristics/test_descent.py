@@ -97,3 +97,10 @@ def test_tuning_chooses_on_the_testing_set_and_reports_on_the_validation_set():
     nothing = rm.tune(*sets, method=lambda problem, seed, time_limit: None, Cs=[1, 2])
     assert nothing.hyperplane is None
     assert np.isnan(nothing.validation_accuracy)
+
+
+def test_lp_descent_with_many_features_finds_a_column_that_separates_weakly():
+    X, y = instance(0, n=1500, d=60)
+    X[:, 7] = (y > 0) & (np.arange(1500) < 400)
+    problem = rm.NormSeparation(X, y)
+    assert rm.heuristic(problem).objective < 1e-6

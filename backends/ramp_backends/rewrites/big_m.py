@@ -1,5 +1,6 @@
 """Indicator rows as big-M rows."""
 
+from collections.abc import Callable
 from dataclasses import replace
 
 import numpy as np
@@ -27,8 +28,8 @@ def given_big_m_suffices(program: Program, level: float) -> bool:
     return not len(rows) or bool(np.all(rows.big_m >= needed_big_m(rows, implied_region(program, level))))
 
 
-def to_big_m(program: Program, level: float, keep_indicators: bool = False, box: bool = False) -> Program:
-    """Switch rows off by a multiple of their binary. `level` is the objective of a feasible point, or infinite.
+def to_big_m(program: Program, implied: Callable[[], Region], keep_indicators: bool, box: bool = False) -> Program:
+    """Switch rows off by a multiple of their binary. `implied` gives the program's implied region, if it is needed.
 
     A derived M holds only within the implied bounds, so those are then imposed. `box` imposes them in any case.
     """
@@ -36,7 +37,7 @@ def to_big_m(program: Program, level: float, keep_indicators: bool = False, box:
     chosen = rows.switched & ~(keep_indicators & np.isnan(rows.big_m))
     derived, big_m = chosen & ~np.isfinite(rows.big_m), rows.big_m
     if derived.any() or box:
-        region = implied_region(program, level)
+        region = implied()
         lower, upper = np.where(program.integer, [program.lower, program.upper], [region.lower, region.upper])
         program = replace(program, lower=lower, upper=upper)
         big_m = np.where(derived, needed_big_m(rows, region), big_m)

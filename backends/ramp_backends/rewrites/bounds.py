@@ -30,9 +30,12 @@ class Region:
         lower, upper = np.where(open_below, 0, self.lower), np.where(open_above, 0, self.upper)
         middle, radius = (lower + upper) / 2, (upper - lower) / 2
         scratch = _with_data(matrix, np.abs(matrix.data))
-        least, infinite = matrix @ middle - scratch @ radius, np.zeros(matrix.shape[0])
+        at_middle, infinite = matrix @ middle, np.zeros(matrix.shape[0])
+        least = at_middle - scratch @ radius
         if squared.any() and np.isfinite(self.budget):
-            centred = matrix @ np.where(squared, self.centre, middle) - scratch @ np.where(squared, 0, radius)
+            centre = np.where(squared, self.centre, middle)
+            centred = at_middle if np.array_equal(centre, middle) else matrix @ centre
+            centred -= scratch @ np.where(squared, 0, radius)
             np.square(matrix.data, out=scratch.data)
             reach = scratch @ np.divide(self.budget, self.squares, out=np.zeros_like(lower), where=squared)
             least = np.maximum(least, centred - np.sqrt(reach))

@@ -1,6 +1,8 @@
 """Chooses and applies the rewrites that one engine needs."""
 
+from collections.abc import Callable
 from dataclasses import replace
+from functools import cache, partial
 
 import numpy as np
 
@@ -10,7 +12,7 @@ from ramp_backends.program import Floats, Program
 from ramp_backends.registry import Engine, Feature
 from ramp_backends.rewrites import objective
 from ramp_backends.rewrites.big_m import anchor_level, to_big_m
-from ramp_backends.rewrites.bounds import implied_region
+from ramp_backends.rewrites.bounds import Region, implied_region
 from ramp_backends.rewrites.piecewise import OuterApproximation, PiecewiseSphere
 
 _LARGEST_TRUSTED_BIG_M = 1e6
@@ -29,33 +31,31 @@ class Lowering:
     def _lacks(self, feature: Feature) -> bool:
         return feature not in self.engine.features
 
-    def _without_indicators(self, program: Program, level: float) -> Program:
+    def _without_indicators(self, program: Program, implied: Callable[[], Region]) -> Program:
         # An epigraph over unbounded variables leaves a spatial search nothing to close in on.
         epigraph = program.squares.any() and self._lacks(Feature.QUADRATIC_OBJECTIVE)
         indicators = np.isnan(program.rows.big_m[program.rows.switched]).any()
         box = bool((self.engine.needs_box and program.integer.any()) or (epigraph and indicators))
-        lowered = to_big_m(program, level, keep_indicators=not self._lacks(Feature.INDICATORS), box=box)
+        lowered = to_big_m(program, implied, keep_indicators=not self._lacks(Feature.INDICATORS), box=box)
         if (rewritten := program.rows.switched & ~lowered.rows.switched).any():
             given = np.isfinite(program.rows.big_m[rewritten]).all()
             self.steps["indicators to the given big-M" if given else "indicators to a derived big-M"] = None
         return lowered
 
     def _without_squares(
-        self, program: Program, start: Floats | None, level: float, cutoff_row: bool
+        self, program: Program, start: Floats | None, implied: Callable[[], Region], cutoff_row: bool
     ) -> tuple[Program, Floats | None]:
         sphere = bool(program.quadratic_rows) and self._lacks(Feature.QUADRATIC_ROWS)
         squares = bool(program.squares.any()) and (self._lacks(Feature.QUADRATIC_OBJECTIVE) or cutoff_row)
         if squares and not self._lacks(Feature.QUADRATIC_ROWS):
             self.steps["quadratic objective to epigraph"] = None
             return objective.to_epigraph(program, start)
-        if sphere or squares:
-            region = implied_region(program, level)
         if sphere:
             self.steps["piecewise-linear sphere"] = None
-            program, start = self.sphere.apply(program, start, region)
+            program, start = self.sphere.apply(program, start, implied())
         if squares:
             self.steps["outer approximation of the quadratic"] = None
-            program, start = self.tangents.for_objective(program, start, region)
+            program, start = self.tangents.for_objective(program, start, implied())
         return program, start
 
     def apply(self, program: Program, settings: Settings, scale: float) -> tuple[Program, Settings]:
@@ -66,7 +66,8 @@ class Lowering:
         if (level := anchor_level(program)) is None:
             level = np.inf if start is None else program.objective(start)
         cutoff_row = cutoff is not None and self._lacks(Feature.CUTOFF)
-        program, start = self._without_squares(self._without_indicators(program, level), start, level, cutoff_row)
+        implied = cache(partial(implied_region, program, level))
+        program, start = self._without_squares(self._without_indicators(program, implied), start, implied, cutoff_row)
         if cutoff is not None and cutoff_row:
             self.steps["cutoff as a row"] = None
             program, cutoff = objective.with_cutoff_row(program, cutoff), None

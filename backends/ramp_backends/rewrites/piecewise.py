@@ -12,12 +12,6 @@ from ramp_backends.rewrites.bounds import Region
 _FIRST_TANGENTS = 17
 
 
-def _two_entry_rows(first: int, first_values: Floats, second: int, second_values: Floats, columns: int) -> Rows:
-    size = len(first_values)
-    entries = np.column_stack([first_values, second_values]).ravel(), np.tile(np.int32([first, second]), size)
-    return Rows.of(sparse.csr_array((*entries, np.arange(size + 1, dtype=np.int32) * 2), shape=(size, columns)))
-
-
 def _merged(known: Floats, new: Floats) -> Floats:
     """The points of both, without near twins, which would only make the rows ill-conditioned."""
     distance = np.abs(new[:, None] - known).min(axis=1)
@@ -43,16 +37,17 @@ class OuterApproximation:
         self, program: Program, start: Floats | None, region: Region, row: QuadraticRow, cost: float
     ) -> tuple[Program, Floats | None]:
         """Append one column for each term of `row`."""
-        first = program.columns
-        program, tangents = program.with_columns(len(row.columns), 0, np.inf, cost), []
-        for term, (column, weight) in enumerate(zip(row.columns.tolist(), row.weights, strict=True)):
-            if column not in self._points:
-                self._points[column] = self._first_points(column, region)
-            at = self._points[column]
-            rows = _two_entry_rows(column, -2 * weight * at, first + term, np.ones(len(at)), program.columns)
-            tangents.append(replace(rows, lower=-weight * at**2))
+        for column in set(row.columns.tolist()) - self._points.keys():
+            self._points[column] = self._first_points(column, region)
+        points = [self._points[column] for column in row.columns.tolist()]
+        term, at = np.repeat(np.arange(len(points)), [len(part) for part in points]), np.concatenate(points)
+        values = np.column_stack([-2 * row.weights[term] * at, np.ones(len(at))]).ravel()
+        columns = np.column_stack([row.columns[term], program.columns + term]).ravel().astype(np.int32)
+        program = program.with_columns(len(points), 0, np.inf, cost)
+        ends = np.arange(len(at) + 1, dtype=np.int32) * 2
+        tangents = sparse.csr_array((values, columns, ends), shape=(len(at), program.columns))
         lifted = None if start is None else np.append(start, row.weights * start[row.columns] ** 2)
-        return program.with_rows(Rows.stack(tangents, program.columns)), lifted
+        return program.with_rows(Rows.of(tangents, lower=-row.weights[term] * at**2)), lifted
 
     def for_objective(self, program: Program, start: Floats | None, region: Region) -> tuple[Program, Floats | None]:
         columns = np.flatnonzero(program.squares)

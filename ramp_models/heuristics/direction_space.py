@@ -7,7 +7,6 @@ import numpy as np
 from ramp_models.arrays import Floats
 from ramp_models.hyperplane import Hyperplane
 from ramp_models.incumbent import FramedIncumbent
-from ramp_models.kernels.conflicts import Separator
 from ramp_models.kernels.gauge import new_gauge, support, with_own_memory
 from ramp_models.kernels.polytope import CUTS, WORK, Polytope, maximise, new_polytope
 from ramp_models.problems import NormSeparation
@@ -45,29 +44,11 @@ class DirectionSpace:
     @classmethod
     def settled(cls, incumbent: FramedIncumbent) -> Self:
         """The space of an incumbent that is near a local optimum, so that the artificial box is far away."""
-        cls._first_plane(incumbent)
         while True:
             space = cls(incumbent)
             space.descend(space.best_direction(), 1e-3)
             if not space.outgrown or incumbent.ledger.proved:
                 return space
-
-    @staticmethod
-    def _first_plane(incumbent: FramedIncumbent) -> None:
-        """Offer one that separates strictly if there is one, or else least squares."""
-        problem = cast(NormSeparation, incumbent.problem)
-        incumbent.offer(problem.trivial_plane())
-        kept = np.append(problem.usable, True)
-        rows = problem.signed_rows()[:, kept]
-        scale = np.sqrt(np.einsum("ij,ij->j", rows, rows) / problem.n)
-        rows /= scale
-        sample = rows[:: max(problem.n // (200 * problem.d), 1)]
-        found = Separator(sample, problem.resolution).peel(np.ones(len(sample), dtype=bool), 0)[1]
-        if found is not None and len(sample) < len(rows):
-            found = Separator(rows, problem.resolution).peel(np.ones(len(rows), dtype=bool), 0)[1]
-        plane = np.zeros(len(kept))
-        plane[kept] = (np.linalg.lstsq(sample, np.ones(len(sample)))[0] if found is None else found) / scale
-        incumbent.offer_vector(plane)
 
     def new_polytope(self, like: Polytope | None = None) -> Polytope:
         """A workspace for one thread, with the cuts of `like`."""
@@ -86,12 +67,6 @@ class DirectionSpace:
     def best_direction(self) -> Floats:
         w = self._incumbent.vector[:-1] @ self.axes
         return w / self.problem.norm(w)
-
-    def tangent(self, w: Floats) -> Floats:
-        """The gradient of the norm at w."""
-        size, q = np.abs(w) / np.abs(w).max(), self.problem.q
-        gradient = np.where(w < 0, -1, 1) * (np.arange(len(w)) == np.argmax(size) if q == np.inf else size ** (q - 1))
-        return np.asarray(gradient / np.linalg.norm(gradient, self.problem.p))
 
     def offer(self, lp: Polytope) -> bool:
         """Give the incumbent the best point that this workspace has met."""
@@ -122,13 +97,13 @@ class DirectionSpace:
 
     def descend(self, w: Floats, tolerance: float) -> None:
         """Follow the norm's tangents from w to a local optimum."""
-        reached, ledger = 0.0, self._incumbent.ledger
-        for _ in range(30):
+        reached, ledger, limit = 0.0, self._incumbent.ledger, self.lp.counters[WORK] + 40 * _SLICE
+        while self.lp.counters[WORK] < limit:
             if self.outgrown or ledger.out_of_time or ledger.objective <= ledger.best.bound:
                 break
-            w = self.farthest(tangent := self.tangent(w), tolerance)
+            w = self.farthest(tangent := self.problem.tangent(w), tolerance)
             length = self.problem.norm(w)
-            if length <= reached * (1 + tolerance) or np.array_equal(tangent, self.tangent(w)):
+            if length <= reached * (1 + tolerance) or np.array_equal(tangent, self.problem.tangent(w)):
                 break
             reached = length
 

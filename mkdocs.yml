@@ -1,0 +1,21 @@
+site_name: ramp-models
+theme: readthedocs
+nav:
+  - Quick start: index.md
+  - Problems: problems.md
+  - Heuristics and estimators: heuristics.md
+  - Exact search: search.md
+  - Engines: engines.md
+  - Warm starts: warm-starts.md
+  - Results: results.md
+  - Files: files.md
+  - Command line: command-line.md
+  - Write your own formulation: own-formulation.md
+  - Add an engine: add-an-engine.md
+  - Running benchmarks: benchmarking.md
+  - Measured figures: benchmarks.md
+  - API: api.md
+  - Architecture: architecture.md
+  - Credits: credits.md
+validation:
+  anchors: warn
