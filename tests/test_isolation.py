@@ -37,3 +37,21 @@ def test_a_bound_above_a_known_solution_is_not_believed(solve_with):
     result = solve_with(lambda *_: Outcome(Stop.GAP, "optimal", bound=1e3))
     assert (result.status, result.bound, result.stats.unverified_bound) == ("feasible", 0, 1e3)
     assert "above the value of a known solution" in result.reason
+
+
+def test_an_earlier_solves_garbage_cannot_speak_during_a_later_one(solve_with):
+    def leave_garbage(program, settings, monitor):
+        import gc
+
+        from ramp_backends.adapter import Outcome, Stop
+
+        class Talkative:
+            def __del__(self):
+                monitor.bound(1.0, 0)
+
+        gc.collect()
+        cycle = Talkative()
+        cycle.itself = cycle
+        return Outcome(Stop.TIME_LIMIT, "time limit")
+
+    assert [solve_with(leave_garbage).bound for _ in range(3)] == [0, 0, 0]

@@ -89,8 +89,8 @@ class Monitor:
             self._send("bound", value)
 
     def close(self) -> None:
-        """Drop all later news. SCIP calls its handlers again when its model is collected, during some later solve."""
-        self._send = lambda *_: None
+        """Drop all later news. SCIP calls its handlers again when its model is collected."""
+        self._send, self._interrupt = lambda *_: None, lambda: None
 
     def stop(self) -> None:
         self.stopped = True

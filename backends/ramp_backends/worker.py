@@ -5,6 +5,7 @@ standard error, which is a log file.
 """
 
 import ctypes
+import gc
 import mmap
 import os
 import pickle
@@ -32,6 +33,18 @@ def _with_root_bound(outcome: Outcome, monitor: Monitor) -> Outcome:
         return outcome
     ended_at_root = outcome.nodes <= 1 and (monitor.root_bound is None or outcome.stop is Stop.GAP)
     return replace(outcome, root_bound=outcome.bound if ended_at_root else monitor.root_bound)
+
+
+def _reply(job: Any, monitor: Monitor) -> tuple[str, Any]:
+    solve, program, settings = job
+    try:
+        return "outcome", _with_root_bound(solve(program, settings, monitor), monitor)
+    except BackendError as error:
+        return "error", error
+    except Exception as error:
+        return "error", EngineFailure(f"the engine failed with {type(error).__name__}: {error}")
+    finally:
+        monitor.close()
 
 
 class _Server:
@@ -73,16 +86,11 @@ class _Server:
             os._exit(0)
 
     def serve(self) -> None:
+        # Engines' objects are collected only between jobs. python-mip's finaliser can deadlock inside a later one.
+        gc.disable()
         while True:
-            (solve, program, settings), monitor = self._jobs.get()
-            try:
-                reply: tuple[str, Any] = "outcome", _with_root_bound(solve(program, settings, monitor), monitor)
-            except BackendError as error:
-                reply = "error", error
-            except Exception as error:
-                reply = "error", EngineFailure(f"the engine failed with {type(error).__name__}: {error}")
-            monitor.close()
-            self._send(*reply)
+            self._send(*_reply(*self._jobs.get()))
+            gc.collect(0)
 
 
 if __name__ == "__main__":
