@@ -24,7 +24,11 @@ class Ladder:
         self._problem, self._ledger, self._random = problem, ledger, random
         self._rough = rough or problem.d > MOST_FACTORISED or problem.X.size > 3_000_000
         self.newton = Newton(problem.X, problem.y, problem.weights, ledger)
-        self.bisectors = Bisectors(problem.X, problem.y, random)
+        self._wide = problem.d > max(problem.n, MOST_FACTORISED)
+
+    @cached_property
+    def bisectors(self) -> Bisectors:
+        return Bisectors(self._problem.X, self._problem.y, self._random)
 
     @cached_property
     def _sampled(self) -> Newton:
@@ -40,9 +44,10 @@ class Ladder:
         sample = self._problem.X[:: max(self._problem.n // 200, 1)]
         variances = (sample * sample).mean(axis=0) - sample.mean(axis=0) ** 2
         spread = np.median(variances[variances > 1e-100]) if np.any(variances > 1e-100) else 1.0
-        return float(
-            2 ** np.round(np.log2(np.clip(10 * len(variances), 100, 2000) / spread / self._problem.weights.sum()))
-        )
+        penalty = np.clip(10 * len(variances), 100, 2000) / spread / self._problem.weights.sum()
+        if self._wide:  # each point nearly has a direction to itself, so its own length sets the scale
+            penalty = min(penalty, 8 / (variances.sum() or 1) / self._problem.weights.mean())
+        return float(2 ** np.round(np.log2(penalty)))
 
     def basin(self, start: Floats) -> Floats:
         return self._sampled.descend(start, self.gentle, [1.0], tolerance=2e-3)
@@ -50,8 +55,9 @@ class Ladder:
     def basins(self) -> list[Floats]:
         """Different, roughly converged planes from a hinge SVM and from bisectors, the best first."""
         newton, d = self._sampled, self._problem.d
-        starts = [newton.descend(np.zeros(d + 1), self.gentle, [3.0, 1.0], NO_FLOOR, 1e-2), self.bisectors.draw()]
-        starts += [self.bisectors.draw(5) for _ in range(2 if d <= 50 else 0)]
+        starts = [newton.descend(np.zeros(d + 1), self.gentle, [3.0, 1.0], NO_FLOOR, 1e-2)]
+        if not self._wide:
+            starts += [self.bisectors.draw(size) for size in ([None, 5, 5] if d <= 50 else [None])]
         valued = sorted(
             ((np.dot(newton.terms(p), [1, self.gentle]), p) for p in map(self.basin, starts)), key=lambda v: v[0]
         )
@@ -74,7 +80,7 @@ class Ladder:
 
     def sharpen(self, plane: Floats, C: float) -> Floats:
         """Take away most of the smoothing, and all that matters of it where no exact refit will follow."""
-        widths = [0.02, 0.004] if self._problem.d <= MOST_FACTORISED else [0.02, 0.004, 5e-4, 5e-5]
+        widths = [0.02, 0.004] if self._problem.d <= MOST_FACTORISED else [0.02, 0.003, 3e-4]
         return self.newton.descend(plane, C, widths, tolerance=5e-5)
 
     def nearly_separable(self, plane: Floats) -> bool:

@@ -98,8 +98,8 @@ class MarginDescent:
     def _patience(self) -> int:
         """Later rounds without a gain. The more points, the smoother the landscape, and the dearer a round."""
         if self._problem.n <= 3000 and self._problem.X.size <= 100_000:
-            return 9
-        return 3 if self.rugged else 0
+            return 5 if self._ramp else 9
+        return 3 if self.rugged and self._problem.n <= 20_000 else 0
 
     def rounds(self) -> Iterator[bool]:
         """Endless. Yields whether the default effort has been spent."""
@@ -108,11 +108,11 @@ class MarginDescent:
             self._anneal(self.ladder.bisectors.draw(), 1)
             yield False
         for start in self._first_starts():
-            self._anneal(start, 0.3 if self._ramp else 1)
+            self._anneal(start, 0.3)
             yield False
         patience, last_gain = self._patience(), 0
         for turn in itertools.count():
             yield turn - last_gain >= patience or turn >= 2 * patience
             level = self._incumbent.level
-            self._anneal(self._later_start(turn), 0.3 if self._ramp else 10)
+            self._anneal(self._later_start(turn), 0.3 if self._ramp else min(self._problem.d**2 / 8, 10))
             last_gain = turn + 1 if self._incumbent.level < level * (1 - 1e-5) else last_gain

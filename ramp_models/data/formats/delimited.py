@@ -20,7 +20,7 @@ from ramp_models.data.options import Layout
 from ramp_models.data.table import Column, Table, to_mask, to_numpy
 
 SEPARATORS = {",": "commas", ";": "semicolons", "\t": "tabs", "|": "bars", " ": "spaces"}
-HEAD_ROWS, HEAD_CELLS, SNIFFED_BYTES = 200, 20_000, 20_000
+HEAD_ROWS, HEAD_CELLS, SNIFFED_BYTES, SNIFFED_LINES = 200, 20_000, 20_000, 40
 
 
 def read_delimited(text: bytes, layout: Layout) -> Table:
@@ -60,7 +60,7 @@ def _sample(text: bytes) -> str:
     lines = [line.strip(" ") for line in head.split("\n") if line.strip()]
     if len(text) > SNIFFED_BYTES and len(lines) > 1:
         lines.pop()
-    return re.sub(r"(?<=[,; ]) +", "", "\n".join(lines[len(lines) // 4 :]))
+    return re.sub(r"(?<=[,; ]) +", "", "\n".join(lines[len(lines) // 4 :][:SNIFFED_LINES]))
 
 
 def _first_rows(text: bytes, separator: str, quote: str) -> list[Row]:
