@@ -46,12 +46,17 @@ class _Worker:
         )
         self._requests = cast(IO[bytes], self._process.stdin)
         self._replies: queue.SimpleQueue[tuple[str, Any]] = queue.SimpleQueue()
-        self._printed = 0
+        self._printed, self._jobs, self._heard = 0, 0, False
         threading.Thread(target=self._receive, daemon=True).start()
 
     @property
     def alive(self) -> bool:
         return self._process.poll() is None
+
+    @property
+    def died_of_an_earlier_job(self) -> bool:
+        """SCIP can abort while a model that met a numerical error is being freed."""
+        return self._jobs > 1 and not self._heard and not self.alive
 
     def _receive(self) -> None:
         with cast(IO[bytes], self._process.stdout) as replies, contextlib.suppress(EOFError, pickle.UnpicklingError):
@@ -85,13 +90,14 @@ class _Worker:
                 last_words = read_log(self._log.fileno())[-400:].strip()
                 raise EngineFailure(f"the engine crashed with exit status {self._process.wait()}: {last_words}")
             if kind:
+                self._heard = True
                 listen(kind, content)
         return None
 
     def run(self, engine: Engine, program: Program, settings: Settings, listen: Listener) -> Outcome | None:
         """The engine's outcome, or None if it overran its deadline."""
         self._log.truncate(0)
-        self._printed = self._log.seek(0)
+        self._printed, self._jobs, self._heard = self._log.seek(0), self._jobs + 1, False
         self._send((engine.solve, program, settings))
         return self._wait(max(settings.deadline, time.monotonic()) + GRACE, settings.verbose, listen)
 
@@ -138,6 +144,10 @@ def run_isolated(engine: Engine, program: Program, settings: Settings, listen: L
     worker, outcome = _take_worker(), None
     try:
         outcome = worker.run(engine, program, settings, listen)
+    except EngineFailure:
+        if worker.died_of_an_earlier_job:
+            return run_isolated(engine, program, settings, listen)
+        raise
     except KeyboardInterrupt:
         if (last := worker.interrupt(listen)) is not None and last.x is not None:
             listen("incumbent", last.x)

@@ -14,6 +14,7 @@ from ramp_backends.program import Floats, Program, Rows
 from ramp_backends.registry import Engine
 from ramp_backends.rewrites.big_m import given_big_m, given_big_m_suffices
 from ramp_backends.rewrites.lowering import Lowering
+from ramp_backends.rewrites.objective import suitable_scale, with_capped_costs
 
 _RETRIES = 2
 _FINEST_INTEGRALITY = 1e-9
@@ -95,13 +96,6 @@ class Rounds:
         self._keep(x)
         return self.answer.x is x
 
-    def _scale(self) -> float:
-        size = abs(self.answer.objective)
-        if 1e-9 < size < 1 or 1e6 < size < math.inf:
-            return float(2.0 ** (4 - round(math.log2(size))))
-        largest = max(np.abs(self._program.cost).max(initial=0), self._program.squares.max(initial=0))
-        return float(2.0 ** (4 - round(math.log2(largest)))) if largest > 1e8 and size == math.inf else 1.0
-
     def _raise_bound(self, bound: float) -> None:
         cutoff = self._settings.cutoff
         self._engine_bound = max(self._engine_bound, bound if cutoff is None else min(bound, cutoff))
@@ -130,9 +124,11 @@ class Rounds:
         gap = settings.gap / 2 / 10**self._retries
         return replace(settings, start=self.answer.x, cutoff=cutoff, node_limit=nodes, gap=gap)
 
-    def _run_engine(self) -> Outcome:
-        answer, began, scale = self.answer, time.monotonic(), self._scale()
-        program, settings = self._lowering.apply(self._program, self._round_settings(), scale)
+    def _run_engine(self, scale: float) -> Outcome:
+        answer, began, program = self.answer, time.monotonic(), self._program
+        if self._retries and 0 < answer.objective < math.inf:
+            program = with_capped_costs(program, 100 * answer.objective)
+        program, settings = self._lowering.apply(program, self._round_settings(), scale)
         answer.size = (program.columns, program.row_count, int(program.integer.sum()))
         answer.big_m = program.largest_integer_coefficient()
         answer.doubt = answer.doubt or self._lowering.doubt(program, answer.big_m)
@@ -192,7 +188,8 @@ class Rounds:
 
     def _one_round(self) -> Stop | None:
         """Why the loop ends after this round, if it does."""
-        earlier, outcome = self._engine_bound, self._run_engine()
+        earlier, scale = self._engine_bound, suitable_scale(self._program, self.answer.objective)
+        outcome = self._run_engine(scale)
         if outcome.bound > -math.inf:
             self._engine_bound = earlier  # the engine's last word replaces what it said on the way
         stop = self._settle(outcome.stop)
@@ -203,8 +200,11 @@ class Rounds:
             doubtful = self._separate is not None or self._program.least_objective() > -math.inf
             return None if self._lowering.tangents.widen() else Stop.PRECISION if doubtful else stop
         tighter = outcome.x is not None and self._digest(outcome.x)
+        if stop is Stop.GAP and suitable_scale(self._program, self.answer.objective) > 64 * scale:
+            self._engine_bound = earlier  # the objective turned out too small for the tolerances at this scale
+            return None
         self._raise_bound(math.inf if stop is Stop.INFEASIBLE else outcome.bound)
-        if (closed := self._closed()) or stop is not Stop.GAP:
+        if (closed := self._closed()) or stop not in (Stop.GAP, Stop.PRECISION):
             return closed or stop
         if self._settings.seconds_left() == 0:
             return Stop.TIME_LIMIT

@@ -110,5 +110,10 @@ def solve(program: Program, settings: Settings, monitor: Monitor) -> Outcome:
 
     model.attachEventHandlerCallback(lambda *_: monitor.incumbent(best()), [SCIP_EVENTTYPE.BESTSOLFOUND], "incumbent")
     model.attachEventHandlerCallback(on_bound, [SCIP_EVENTTYPE.DUALBOUNDIMPROVED], "bound")
-    model.optimizeNogil()
+    try:
+        model.optimizeNogil()
+    except Exception as error:
+        if "LP solver" not in str(error):
+            raise
+        return Outcome(Stop.PRECISION, str(error), start_accepted=accepted)
     return replace(read(model), x=best() if model.getNSols() else None, start_accepted=accepted)

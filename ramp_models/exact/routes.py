@@ -11,6 +11,7 @@ from ramp_backends import Engine, Feature, Unsupported
 from ramp_backends.adapter import Settings, Stop
 from ramp_backends.rewrites.big_m import given_big_m
 from ramp_models.algebra import BigM
+from ramp_models.exact.audit import audit
 from ramp_models.exact.engine_run import run_formulation
 from ramp_models.hyperplane import Hyperplane
 from ramp_models.incumbent import FramedIncumbent, Incumbent, is_plain
@@ -112,4 +113,5 @@ def problem_on_engine(
     # The trivial plane is always feasible, so a bound above it, or a claim of infeasibility, is the engine's error.
     ceiling = incumbent.problem.objective(incumbent.problem.trivial_plane()) * (1 + 1e-5) + 1e-9
     stop = run_formulation(formulation, incumbent, engine, settings, lambda bound: bound if bound <= ceiling else 0.0)
+    audit(incumbent)
     return Stop.PRECISION if stop is Stop.INFEASIBLE else stop

@@ -44,6 +44,16 @@ def test_awkward_data_is_proved_when_tightened_and_never_misjudged_as_published(
         assert_true(rm.solve(problem, backend=engine, formulation="textbook", start=None, time_limit=5), problem, best)
 
 
+@pytest.mark.parametrize(
+    ("kind", "seed"), [("ramp", 114), ("ramp", 176), ("ramp", 209), ("ramp", 211), ("ramp", 336), ("norm", 236)]
+)
+def test_tiny_objectives_and_bad_scaling_that_mislead_engines(engine, kind, seed):
+    problem = awkward_problem(kind, seed)
+    problem = problem.replace(p=np.inf) if kind == "norm" else problem
+    for arguments in ({"formulation": "textbook", "start": None}, {}):
+        assert_true(rm.solve(problem, backend=engine, time_limit=5, threads=1, **arguments), problem, optimum(problem))
+
+
 @pytest.mark.parametrize("name", PROBLEMS)
 def test_the_engine_finishes_a_search_that_was_cut_short(engine, name, monkeypatch):
     monkeypatch.setattr("ramp_models.exact.routes.TIGHTENING_WORK", 1)

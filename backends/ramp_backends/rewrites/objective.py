@@ -1,5 +1,6 @@
-"""Exact rewrites of the objective."""
+"""Rewrites of the objective."""
 
+import math
 from dataclasses import replace
 
 import numpy as np
@@ -7,8 +8,20 @@ import numpy as np
 from ramp_backends.program import Floats, Program, QuadraticRow, Rows
 
 
-def scaled(program: Program, factor: float) -> Program:
+def suitable_scale(program: Program, best: float) -> float:
     """Engines' tolerances are absolute, so a very small or very large objective is moved to where they work."""
+    size = abs(best)
+    if size == math.inf:
+        size = float(np.abs(program.cost).max(initial=0) or program.squares.max(initial=0))
+    return float(2.0 ** (4 - round(math.log2(size)))) if 1e-12 < size < 1 or size > 1e6 else 1.0
+
+
+def with_capped_costs(program: Program, most: float) -> Program:
+    """A relaxation for a tiny optimum beside huge costs, where a tolerance times a cost would exceed the gap."""
+    return replace(program, cost=np.where(program.lower >= 0, np.minimum(program.cost, most), program.cost))
+
+
+def scaled(program: Program, factor: float) -> Program:
     return replace(
         program, cost=program.cost * factor, squares=program.squares * factor, offset=program.offset * factor
     )
