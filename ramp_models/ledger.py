@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 
+from ramp_backends import BackendError
 from ramp_backends.adapter import Stop
 from ramp_models.algebra import Values
 from ramp_models.hyperplane import Hyperplane
@@ -114,9 +115,12 @@ class Ledger:
         )
 
     def conclude(self, work: Callable[[], str]) -> Result:
-        """Run `work`, which says why it stopped. Ctrl-C is raised again with the best result so far."""
+        """Run `work`, which says why it stopped. Ctrl-C and engines' errors carry the best result so far."""
         try:
             stop = work()
         except KeyboardInterrupt:
             raise Interrupted(self.result(Stop.INTERRUPT)) from None
+        except BackendError as error:
+            error.result = self.result(Stop.OTHER)
+            raise
         return self.result(stop)

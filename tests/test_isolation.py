@@ -26,8 +26,9 @@ def test_an_engine_that_ignores_its_time_limit_is_stopped(solve_with):
 
 
 def test_a_crash_is_an_error_and_the_next_solve_works(solve_with):
-    with pytest.raises(rm.EngineFailure, match="crashed with exit status 3"):
+    with pytest.raises(rm.EngineFailure, match="crashed with exit status 3") as caught:
         solve_with(lambda *_: os._exit(3))
+    assert caught.value.result.status == "feasible"
     assert rm.solve(rm.RampLoss(*instance(0)), backend="highs").status == "optimal"
 
 

@@ -1,8 +1,12 @@
 """Errors whose messages give the cause, then the remedy."""
 
+from typing import Any
+
 
 class BackendError(Exception):
-    """An engine could not be used as asked."""
+    """An engine could not be used as asked. The caller may attach what it had found until then as `result`."""
+
+    result: Any = None
 
 
 class EngineMissing(BackendError, ValueError):

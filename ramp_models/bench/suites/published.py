@@ -41,7 +41,7 @@ def _counts(runs: pd.DataFrame) -> dict[str, Any]:
         "exact max s": exact["seconds"].max(),
         "mean gap %": 100 * exact["gap"].mean(),
         "heuristic over published %": 100 * above.mean(),
-        "heuristic median s": heuristic["seconds"].median(),
+        "heuristic median s": heuristic["seconds"].dropna().median(),
     }
 
 
