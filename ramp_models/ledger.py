@@ -10,6 +10,7 @@ from ramp_backends import BackendError
 from ramp_backends.adapter import Stop
 from ramp_models.algebra import Values
 from ramp_models.hyperplane import Hyperplane
+from ramp_models.kernels import compile_seconds
 from ramp_models.result import Interrupted, Progress, Result, StartReport, Stats, Status, relative_gap
 
 Observer = Callable[[Progress], object]
@@ -29,7 +30,7 @@ class Ledger:
         if time_limit is not None and not time_limit >= 0:
             raise ValueError(f"time_limit must be a number of seconds that is not negative, not {time_limit}")
         self._began = time.monotonic()
-        self.deadline = self._began + (math.inf if time_limit is None else time_limit)
+        self._deadline = self._began + (math.inf if time_limit is None else time_limit) - compile_seconds()
         self.backend, self.gap = backend, max(gap, FINEST_GAP)
         self._on_incumbent, self._on_progress = on_incumbent, on_progress
         self.best = Progress(0.0, None, 0.0)
@@ -44,6 +45,20 @@ class Ledger:
     @property
     def seconds(self) -> float:
         return time.monotonic() - self._began
+
+    @property
+    def deadline(self) -> float:
+        """Compiling does not count, or a first run could spend its whole limit on it and return a poor answer."""
+        return self._deadline + compile_seconds()
+
+    @contextmanager
+    def half_of_the_time_left(self) -> Iterator[None]:
+        whole = self._deadline
+        self._deadline -= 0 if whole == math.inf else max(self.deadline - time.monotonic(), 0) / 2
+        try:
+            yield
+        finally:
+            self._deadline = whole
 
     @property
     def out_of_time(self) -> bool:

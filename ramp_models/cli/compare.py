@@ -69,15 +69,16 @@ def _race(problem: Any, seconds: float) -> Iterator[tuple[str, str, Result | Bac
     """The tight runs go first and are usually quick, so the textbook runs share the time that they leave."""
     import ramp_models as rm
     from ramp_models.cli.live import watching
+    from ramp_models.kernels import compile_seconds
 
     engines = [name for name in rm.available_backends() if name != "native"]
     runs = [(name, "tight") for name in ["native", *engines]] + [(name, "textbook") for name in engines]
+    deadline = time.monotonic() - compile_seconds() + seconds
     with watching("heuristic"):
         guess = rm.heuristic(problem, time_limit=seconds / (len(runs) + 1))
     yield "heuristic", "", guess
-    deadline = time.monotonic() + seconds - guess.seconds
     for done, (backend, formulation) in enumerate(runs):
-        limit = max((deadline - time.monotonic()) / (len(runs) - done), SHORTEST_RUN)
+        limit = max((deadline + compile_seconds() - time.monotonic()) / (len(runs) - done), SHORTEST_RUN)
         start, model = (guess.hyperplane, "tight, warm") if formulation == "tight" else (None, "textbook, cold")
         outcome: Result | BackendError
         try:

@@ -95,8 +95,10 @@ def run_formulation(
 
     with ledger.timing("build"):
         program = model.compile()
+        start = None if incumbent.plane is None else model.point(formulation.fill_in(incumbent.plane))
+        settings = replace(settings, deadline=ledger.deadline)
         rounds = Rounds(program, engine, settings, _row_separator(model, model.separate), repair, observe)
-        if incumbent.plane is not None:
-            rounds.offer_start(model.point(formulation.fill_in(incumbent.plane)))
+        if start is not None:
+            rounds.offer_start(start)
     stop = _run(rounds, engine, ledger, incumbent.factor)
     return Stop.PRECISION if stop is Stop.INFEASIBLE and incumbent.plane is not None else stop

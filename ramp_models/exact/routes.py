@@ -1,7 +1,6 @@
 """The routes: data flows from a start, through tightening and a model, to an engine or a native search."""
 
 import math
-import time
 from dataclasses import replace
 from typing import cast
 
@@ -76,9 +75,9 @@ def _tightened(incumbent: FramedIncumbent, heuristic: bool, engine: Engine, sett
 
     ledger = incumbent.ledger
     # The search gets at most half of the time, and a fixed amount of work, so that the engine has its turn.
-    halfway = (time.monotonic() + settings.deadline) / 2
-    search = NativeSearch(incumbent, replace(settings, deadline=halfway, node_limit=None), heuristic, only=None)
-    search.run(report_bound=False, most_work=TIGHTENING_WORK)
+    search = NativeSearch(incumbent, replace(settings, node_limit=None), heuristic, only=None)
+    with ledger.half_of_the_time_left():
+        search.run(report_bound=False, most_work=TIGHTENING_WORK)
     with ledger.timing("build"):
         region, inside, outside = search.remainder()
         formulation = incumbent.problem.tight(region)

@@ -9,14 +9,27 @@ from typing import Any, TypeVar, cast
 
 import numba
 import numpy as np
+from numba.core import event
 
 from ramp_models.arrays import Floats
+from ramp_models.kernels.compiling import compilation_began, compilation_ended
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 # NaN and infinity keep their meaning, so a numerical failure fails every test that could prune.
 _REORDER = {"reassoc", "contract", "nsz", "arcp"}
 _OPTIONS = {"cache": True, "nogil": True, "error_model": "numpy", "_nrt": False, "no_cfunc_wrapper": True}
+
+
+class _CompileListener(event.Listener):  # type: ignore[misc]
+    def on_start(self, _: object) -> None:
+        compilation_began()
+
+    def on_end(self, _: object) -> None:
+        compilation_ended()
+
+
+event.register("numba:compile", _CompileListener())
 
 
 def kernel(function: Function) -> Function:

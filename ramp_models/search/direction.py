@@ -33,7 +33,7 @@ class DirectionSearch:
         sides = np.full((2, space.width), REACH)
         for column in np.argsort(-np.abs(space.best_direction())):
             for row, sign in enumerate((-1, 1)):
-                if self._settings.seconds_left() == 0 or space.outgrown or incumbent.ledger.proved:
+                if incumbent.ledger.out_of_time or space.outgrown or incumbent.ledger.proved:
                     break
                 enough = space.level / incumbent.level * (1 + gap) if exact else 0.0
                 extent = space.extent(sign * np.eye(space.width)[column], gap / 2 if exact else 0.05, enough)

@@ -62,7 +62,7 @@ class NativeSearch:
                     if enough or portfolio.within_reach(incumbent):
                         break
             ledger.start = StartReport(ledger.objective)
-        if self._settings.seconds_left() > 0 and self._settings.node_limit != 0:
+        if not ledger.out_of_time and self._settings.node_limit != 0:
             if not self._heuristic:
                 self._descent.begin()
             if portfolio.within_reach(incumbent) and not ledger.proved:
@@ -76,7 +76,7 @@ class NativeSearch:
         if self._ledger.proved or (self._trees and (settled or all(tree.finished for tree in self._trees))):
             beyond = settled and settings.cutoff is not None and settings.cutoff <= self.bound
             return Stop.CUTOFF if beyond else Stop.GAP
-        if settings.seconds_left() == 0:
+        if self._ledger.out_of_time:
             return Stop.TIME_LIMIT
         if settings.node_limit is not None and nodes >= settings.node_limit:
             return Stop.NODE_LIMIT

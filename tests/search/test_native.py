@@ -1,5 +1,9 @@
 """The promises, and the larger sizes, for the native searches."""
 
+import os
+import subprocess
+import sys
+
 import numpy as np
 import pytest
 
@@ -87,3 +91,12 @@ def test_the_tight_lp_model_does_not_grow_with_the_points(engine_name, p):
     result = rm.solve(problem, backend=engine_name)
     assert (result.status, result.objective) == ("optimal", pytest.approx(rm.solve(problem).objective, rel=1e-4))
     assert result.stats.rows < 300
+
+
+def test_a_first_run_does_not_spend_its_time_limit_on_compiling(tmp_path):
+    code = (
+        "import ramp_models as rm; problem = rm.LinearSeparation([[0], [1], [2]], [0, 1, 0]);"
+        "print(rm.solve(problem, start=None, time_limit=4).status)"
+    )
+    cold = os.environ | {"NUMBA_CACHE_DIR": str(tmp_path)}
+    assert subprocess.run([sys.executable, "-c", code], env=cold, capture_output=True, text=True).stdout == "optimal\n"
