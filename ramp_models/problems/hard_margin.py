@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ramp_models.algebra import Model, Values, sum_squares
+from ramp_models.algebra import Values, sum_squares
 from ramp_models.arrays import Floats
 from ramp_models.hyperplane import Hyperplane
 from ramp_models.problems.base import EPSILON
@@ -40,7 +40,7 @@ class HardMargin(Penalised):
         lost, open_ = region.split(least, greatest, self.kink)
         held = ~lost & ~open_ & (least < 1)
 
-        model = Model()
+        model = self.new_model(region)
         w, b = region.variables(model)
         z = model.binary("z", int(open_.sum()))
         model.require(self.margin_rows(open_, w, b) >= 1, unless=z, big_m=region.big_m)

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ramp_models.algebra import Affine
+from ramp_models.algebra import Affine, Model
 from ramp_models.arrays import Floats, Mask, Matrix
 from ramp_models.hyperplane import Hyperplane
 from ramp_models.problems.base import Separation
@@ -49,6 +49,10 @@ class Penalised(Separation):
         return Separator(self.signed_rows()[open_], self.resolution).sample(np.ones(count, bool), _CONFLICT_CUTS)
 
     def textbook(self) -> Formulation:
-        formulation = self.tight(Region.everything(self.n, self.d))
-        formulation.model.anchor = self.fill_in(self.trivial_plane())
-        return formulation
+        return self.tight(Region.everything(self.n, self.d))
+
+    def new_model(self, region: Region) -> Model:
+        """Without a box, any big-M has to come from the trivial plane."""
+        model = Model()
+        model.anchor = None if region.bounded else self.fill_in(self.trivial_plane())
+        return model

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ramp_models.algebra import Model, Values, sum_squares
+from ramp_models.algebra import Values, sum_squares
 from ramp_models.arrays import Floats
 from ramp_models.hyperplane import Hyperplane
 from ramp_models.problems.penalised import Penalised
@@ -31,7 +31,7 @@ class RampLoss(Penalised):
         sloped = ~lost & ~open_ & (greatest <= 1)  # the loss is linear over the whole box
         hinged = ~lost & ~open_ & ~sloped & (least < 1)
 
-        model = Model()
+        model = self.new_model(region)
         w, b = region.variables(model)
         xi, z = model.continuous("xi", int(open_.sum()), lower=0, upper=2), model.binary("z", int(open_.sum()))
         model.require(self.margin_rows(open_, w, b) >= 1 - xi, unless=z, big_m=region.big_m)

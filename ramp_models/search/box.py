@@ -1,6 +1,7 @@
 """Box search, for few features and any number of points."""
 
 import math
+from collections import defaultdict
 from functools import cached_property, partial
 
 import numpy as np
@@ -33,7 +34,7 @@ class _BoxSearch:
 class RampBoxSearch(_BoxSearch):
     def __init__(self, points: Points, incumbent: FramedIncumbent) -> None:
         super().__init__(points, incumbent)
-        self._workspaces: dict[int, ramp_kernel.Ramps] = {}
+        self._workspaces: dict[int, ramp_kernel.Ramps] = defaultdict(self._workspace)
 
     def _workspace(self) -> ramp_kernel.Ramps:
         rows, costs = self._cells.rows, self._points.costs
@@ -62,8 +63,6 @@ class RampBoxSearch(_BoxSearch):
         return workspace
 
     def explore(self, slot: int, nodes: Floats, tally: Tally) -> Harvest:
-        if slot not in self._workspaces:
-            self._workspaces[slot] = self._workspace()
         workspace = self._workspaces[slot]
         untouched = loaded(workspace.stack, nodes, tally)
         ramp_kernel.explore(workspace, tally)
@@ -82,7 +81,7 @@ class CountingBoxSearch(_BoxSearch):
     def __init__(self, points: Points, incumbent: FramedIncumbent) -> None:
         super().__init__(points, incumbent)
         self._conflicts = ConflictSearch(points, incumbent)
-        self._workspaces: dict[int, counting_kernel.Counting] = {}
+        self._workspaces: dict[int, counting_kernel.Counting] = defaultdict(self._workspace)
 
     def _workspace(self) -> counting_kernel.Counting:
         points, rows = self._points, self._cells.rows
@@ -111,8 +110,6 @@ class CountingBoxSearch(_BoxSearch):
         )
 
     def explore(self, slot: int, nodes: Floats, tally: Tally) -> Harvest:
-        if slot not in self._workspaces:
-            self._workspaces[slot] = self._workspace()
         workspace = self._workspaces[slot]
         untouched = loaded(workspace.stack, nodes, tally)
         counting_kernel.explore(workspace, tally)

@@ -1,5 +1,6 @@
 """Conflict search, for few outliers among any number of features."""
 
+from collections import defaultdict
 from functools import partial
 
 import numpy as np
@@ -18,7 +19,7 @@ class ConflictSearch:
 
     def __init__(self, points: Points, incumbent: FramedIncumbent) -> None:
         self._points, self._incumbent = points, incumbent
-        self._workspaces: dict[int, conflict_kernel.Conflicts] = {}
+        self._workspaces: dict[int, conflict_kernel.Conflicts] = defaultdict(self._workspace)
         self.node_width = 1 + -(-len(points.rows) // 8)
         # With fewer points than features, w lies in the points' span, so the search works in a basis of it.
         features = points.rows[:, :-1]
@@ -45,8 +46,6 @@ class ConflictSearch:
         )
 
     def explore(self, slot: int, nodes: Floats, tally: Tally) -> Harvest:
-        if slot not in self._workspaces:
-            self._workspaces[slot] = self._workspace()
         workspace = self._workspaces[slot]
         untouched = loaded(workspace.stack, nodes, tally)
         conflict_kernel.explore(workspace, tally)

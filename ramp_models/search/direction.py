@@ -45,8 +45,9 @@ class DirectionSearch:
 
     def explore(self, slot: int, nodes: Floats, tally: Tally) -> Harvest:
         space = self.space
-        if space.problem.p == 1:
-            tally.floor = nodes[0, 0]
+        # For p = 1 the root is the whole search. Beyond the artificial box nothing can be proved.
+        if space.problem.p == 1 or space.level >= REACH * tally.cutoff:
+            tally.floor = nodes[:, 0].min()
             return Harvest()
         if slot not in self._workspaces:
             stack, lp = np.zeros((192, nodes.shape[1])), space.new_polytope(like=space.lp)

@@ -2,7 +2,6 @@
 
 import math
 import os
-from collections.abc import Iterator
 from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
 from dataclasses import replace
 
@@ -10,12 +9,11 @@ import numpy as np
 
 from ramp_backends.adapter import Settings, Stop
 from ramp_models.blas import one_blas_thread
-from ramp_models.heuristics.descent import new_descent
 from ramp_models.incumbent import FramedIncumbent
 from ramp_models.problems import LinearSeparation
 from ramp_models.problems.region import UNDECIDED, Region
-from ramp_models.result import StartReport
 from ramp_models.search import portfolio
+from ramp_models.search.companion import Companion
 from ramp_models.search.dive import Harvest, Tally, new_tally
 from ramp_models.search.neighbourhood import neighbourhood
 from ramp_models.search.tree import Tree
@@ -31,17 +29,15 @@ def _cores() -> int:
 
 
 class NativeSearch:
-    """With `heuristic`, descent gives the start and then keeps a small share of the work."""
+    """With `heuristic`, descent gives the start. `only` names a single search."""
 
     def __init__(self, incumbent: FramedIncumbent, settings: Settings, heuristic: bool, only: str | None) -> None:
         self._incumbent, self._ledger, self._settings, self._only = incumbent, incumbent.ledger, settings, only
-        self._heuristic, self._descent = heuristic, new_descent(incumbent, settings.seed)
-        self._rounds: Iterator[bool] = self._descent.rounds() if heuristic else iter(())
+        self._companion = Companion(incumbent, settings.seed, heuristic)
         portfolio.check_choice(incumbent.problem, only)
         self._portfolio: portfolio.Portfolio | None = None
         self._trees: list[Tree] = []
         self._work = self._promised_nodes = 0
-        self._round_interval = self._next_round = 30_000 * incumbent.problem.n * incumbent.problem.d
         self._whole_counts = isinstance(problem := incumbent.problem, LinearSeparation) and problem.counts_whole_points
 
     def _cutoff(self) -> float:
@@ -56,15 +52,9 @@ class NativeSearch:
 
     def _begin(self) -> None:
         incumbent, ledger = self._incumbent, self._ledger
-        if self._heuristic:
-            with ledger.timing("heuristic"):
-                for enough in self._rounds:
-                    if enough or portfolio.within_reach(incumbent):
-                        break
-            ledger.start = StartReport(ledger.objective)
+        self._companion.start(in_full=self._settings.node_limit is not None or not portfolio.within_reach(incumbent))
         if not ledger.out_of_time and self._settings.node_limit != 0:
-            if not self._heuristic:
-                self._descent.begin()
+            self._companion.ensure_plane()
             if portfolio.within_reach(incumbent) and not ledger.proved:
                 with ledger.timing("search"):
                     self._portfolio = portfolio.Portfolio(incumbent, self._settings, self._only)
@@ -73,7 +63,7 @@ class NativeSearch:
     def _stop(self, most_work: float) -> str | None:
         settings, nodes = self._settings, self._ledger.stats.search_nodes
         settled = self._incumbent.problem.rounded_bound(self.bound) >= self._cutoff()
-        if self._ledger.proved or (self._trees and (settled or all(tree.finished for tree in self._trees))):
+        if self._ledger.proved or (self._trees and settled):
             beyond = settled and settings.cutoff is not None and settings.cutoff <= self.bound
             return Stop.CUTOFF if beyond else Stop.GAP
         if self._ledger.out_of_time:
@@ -85,7 +75,7 @@ class NativeSearch:
             return Stop.PRECISION
         # A search that ends unsettled met the limit of precision. The other gets as much work again, and some.
         unsettled = [tree.work for tree in self._trees if tree.finished]
-        if unsettled and self._work > 2 * max(unsettled) + 2e9:
+        if len(unsettled) == len(self._trees) or (unsettled and self._work > 2 * max(unsettled) + 2e9):
             return Stop.PRECISION
         return WORK_LIMIT if self._work >= most_work else None
 
@@ -106,11 +96,8 @@ class NativeSearch:
         self._ledger.stats.search_nodes += int(tally.nodes)
         self._promised_nodes -= 0 if self._settings.node_limit is None else tally.node_limit
         if harvest.offer is not None and harvest.offer():
-            self._descent.refit()
-        if self._work >= self._next_round:
-            self._next_round = self._work + max(self._round_interval, self._work // 8)
-            with self._ledger.timing("heuristic"):
-                next(self._rounds, None)
+            self._companion.refit()
+        self._companion.keep_up(self._work)
 
     def _dive(self, pool: ThreadPoolExecutor, threads: int, report_bound: bool, most_work: float) -> str:
         running: dict[Future[Harvest], tuple[Tree, int, Tally]] = {}
@@ -156,11 +143,14 @@ class NativeSearch:
             return Region.everything(problem.n, problem.d), 0.0, math.inf
         tree, cutoff = max(self._trees, key=lambda tree: tree.bound), self._cutoff()
         region, inside = neighbourhood(incumbent), 0.0
-        if batches := [batch for batch in tree.open_batches() if batch.nodes[:, 0].min() < cutoff]:
-            hull, inside = tree.search.hull(batches), tree.open_bound
+        batches = [batch for batch in tree.open_batches() if batch.nodes[:, 0].min() < cutoff]
+        if problem.rounded_bound(tree.floor) < cutoff:  # unsettled nodes were dropped, so the engine gets everything
+            batches = tree.search.roots()
+        if batches:
+            hull, inside = tree.search.hull(batches), tree.bound
             lost = problem.outliers(incumbent.plane or problem.trivial_plane())
             decisions = np.where(hull.decisions == 1 + lost, hull.decisions, UNDECIDED)
             region = Region(np.minimum(region.lower, hull.lower), np.maximum(region.upper, hull.upper), decisions)
         if self._portfolio and (directions := self._portfolio.directions):
             region = replace(region, cuts=directions.space.cuts(_MOST_CUTS if batches else 6 * problem.d))
-        return region, inside, min(tree.floor, cutoff)
+        return region, inside, cutoff

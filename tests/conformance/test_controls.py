@@ -88,3 +88,9 @@ def test_thread_counts_may_change_between_solves(engine):
     problem = rm.RampLoss(*instance(0))
     for threads in (2, 1, 2):
         assert rm.solve(problem, backend=engine, formulation="textbook", threads=threads).status == "optimal"
+
+
+@pytest.mark.parametrize("name", PROBLEMS)
+def test_no_time_and_no_start_is_no_error(engine, name):
+    problem = PROBLEMS[name](*instance(0, shift=0.3))
+    assert_true(rm.solve(problem, backend=engine, start=None, time_limit=0), problem, optimum(problem))

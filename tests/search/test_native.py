@@ -100,3 +100,9 @@ def test_a_first_run_does_not_spend_its_time_limit_on_compiling(tmp_path):
     )
     cold = os.environ | {"NUMBA_CACHE_DIR": str(tmp_path)}
     assert subprocess.run([sys.executable, "-c", code], env=cold, capture_output=True, text=True).stdout == "optimal\n"
+
+
+@pytest.mark.parametrize("name", HARD)
+def test_a_search_that_is_cut_short_is_no_worse_than_the_heuristic(name):
+    problem = HARD[name]()
+    assert rm.solve(problem, node_limit=1).objective <= rm.heuristic(problem).objective
