@@ -49,14 +49,17 @@ class MarginDescent:
         totals = plane[:-1] @ plane[:-1] / 2 / margins[order] ** 2 - np.cumsum(costs[order])
         return plane / margins[order[np.argmin(totals)]] if len(order) else plane
 
-    def _anneal(self, plane: Floats, moves_a_point: float) -> None:
-        """Offer the plane, after local search from it if the problem is rugged."""
+    def _affordable(self, moves: float) -> int:
+        """No more moves than take a few hundredths of a second."""
         n, d = self._problem.n, self._problem.d
+        return int(min(moves, 3e8 / ((n + 10 * d) * (d + 8) ** 2)))
+
+    def _anneal(self, plane: Floats, moves: float) -> None:
+        """Offer the plane, after local search from it if the problem is rugged."""
         if not self._ramp:
             plane = self._best_scaled(plane)
         if self.rugged:
-            moves = min(moves_a_point * n, 3e8 / ((n + 10 * d) * (d + 8) ** 2))  # a few hundredths of a second
-            plane = self._local.improve(plane, int(moves), heat=0.3 if self._ramp else 1.0)
+            plane = self._local.improve(plane, self._affordable(moves), heat=2.0 if self._ramp else 1.0)
         self._incumbent.offer_vector(plane)
 
     def begin(self) -> None:
@@ -64,7 +67,7 @@ class MarginDescent:
 
     def touch_up(self) -> None:
         """A brief local search from the incumbent."""
-        self._anneal(self._incumbent.vector, min(0.3, 40 / self._problem.n))
+        self._anneal(self._incumbent.vector, min(0.3 * self._problem.n, 40))
 
     def refit(self) -> None:
         """Fit the exact SVM on the points that the incumbent keeps, until that set is stable."""
@@ -79,8 +82,8 @@ class MarginDescent:
         tilt = ladder.bisectors.draw(2) - ladder.bisectors.draw(2)
         sample = self._problem.X[:: max(self._problem.n // 200, 1)]
         size, tilt_size = (np.abs(sample @ part[:-1] + part[-1]).mean() for part in (plane, tilt))
-        plane = plane + tilt * self._random.uniform(0, 0.3) * size / (tilt_size or 1)
-        plane *= self._random.lognormal(sigma=0.7)
+        plane = plane + tilt * self._random.uniform(0, 0.8) * size / (tilt_size or 1)
+        plane *= self._random.lognormal(sigma=1)
         return ladder.newton.descend(plane, self._C, [0.3, 0.02]) if self._ramp else plane
 
     def _first_starts(self) -> Iterator[Floats]:
@@ -98,21 +101,22 @@ class MarginDescent:
     def _patience(self) -> int:
         """Later rounds without a gain. The more points, the smoother the landscape, and the dearer a round."""
         if self._problem.n <= 3000 and self._problem.X.size <= 100_000:
-            return 5 if self._ramp else 9
+            return 12 if self._ramp else 9
         return 3 if self.rugged and self._problem.n <= 20_000 else 0
 
     def rounds(self) -> Iterator[bool]:
         """Endless. Yields whether the default effort has been spent."""
+        n, d = self._problem.n, self._problem.d
         self.begin()
-        if self.rugged and self._problem.n <= 200:
-            self._anneal(self.ladder.bisectors.draw(), 1)
+        if self.rugged and n <= 200:
+            self._anneal(self.ladder.bisectors.draw(), n)
             yield False
         for start in self._first_starts():
-            self._anneal(start, 0.3)
+            self._anneal(start, 0.3 * n)
             yield False
         patience, last_gain = self._patience(), 0
         for turn in itertools.count():
             yield turn - last_gain >= patience or turn >= 2 * patience
             level = self._incumbent.level
-            self._anneal(self._later_start(turn), 0.3 if self._ramp else min(self._problem.d**2 / 8, 10))
+            self._anneal(self._later_start(turn), max(0.3 * n, 10 * d) if self._ramp else n * min(d**2 / 8, 10))
             last_gain = turn + 1 if self._incumbent.level < level * (1 - 1e-5) else last_gain
