@@ -52,7 +52,8 @@ def test_a_quadratic_objective_compiles_to_its_value():
         (lambda m, x, z: m.point({"x": 1}), "none for 'z'"),
         (lambda m, x, z: m.write("model.txt"), r"\.lp or \.mps"),
         (lambda m, x, z: (m.require(x >= 0, unless=z), m.relax()), "indicator rows have no relaxation"),
-        (lambda m, x, z: m.require(Model().continuous("other", 9) >= 0), "another model"),
+        (lambda m, x, z: m.require(Model().continuous("other", 3) >= 0), "another model"),
+        (lambda m, x, z: m.minimize(x.sum() + Model().continuous("other")), "another model"),
     ],
 )
 def test_mistakes_are_named(mistake, message):

@@ -46,8 +46,8 @@ class Affine:
     __array_ufunc__ = None
     __array_priority__ = __pandas_priority__ = 5000
 
-    def __init__(self, matrix: sparse.csr_array, constant: Floats) -> None:
-        self.matrix, self.constant = matrix, constant
+    def __init__(self, matrix: sparse.csr_array, constant: Floats, owner: object = None) -> None:
+        self.matrix, self.constant, self.owner = matrix, constant, owner
 
     @classmethod
     def of(cls, value: Operand) -> "Affine":
@@ -79,24 +79,27 @@ class Affine:
 
     def __getitem__(self, index: Any) -> "Affine":
         chosen = np.atleast_1d(np.arange(self.size, dtype=np.int32)[index])
-        return Affine(self.matrix[chosen], self.constant[chosen])
+        return Affine(self.matrix[chosen], self.constant[chosen], self.owner)
 
     def __add__(self, other: Operand) -> "Affine":
         if isinstance(other, Quadratic):
             return NotImplemented
         other = Affine.of(other)
+        if self.owner and other.owner and self.owner is not other.owner:
+            raise ValueError("variables of one model cannot be combined with those of another model")
         size = other.size if self.size == 1 else self.size
         left, right = self.broadcast(size), other.broadcast(size)
         width = max(left.matrix.shape[1], right.matrix.shape[1])
         matrix = widened(left.matrix, width) + widened(right.matrix, width) if right.matrix.nnz else left.matrix
-        return Affine(matrix, left.constant + right.constant)
+        return Affine(matrix, left.constant + right.constant, self.owner or other.owner)
 
     def __mul__(self, factor: ArrayLike) -> "Affine":
         factors = np.atleast_1d(_numbers(factor))
         vector = self if len(factors) == 1 else self.broadcast(len(factors))
         matrix = vector.matrix
         data = matrix.data * (factors if len(factors) == 1 else np.repeat(factors, np.diff(matrix.indptr)))
-        return Affine(sparse.csr_array((data, matrix.indices, matrix.indptr), matrix.shape), vector.constant * factors)
+        scaled = sparse.csr_array((data, matrix.indices, matrix.indptr), matrix.shape)
+        return Affine(scaled, vector.constant * factors, self.owner)
 
     def __rmatmul__(self, left: Any) -> "Affine":
         rows = _as_rows(left)
@@ -107,8 +110,8 @@ class Affine:
         if self.size and single is not None and np.all(single[1] == 1) and np.all(np.diff(single[0]) == 1):
             # A block of variables only shifts the columns.
             entries = rows.data, rows.indices + single[0][0], rows.indptr
-            return Affine(sparse.csr_array(entries, (rows.shape[0], self.matrix.shape[1])), constant)
-        return Affine((rows @ self.matrix).sorted_indices(), constant)
+            return Affine(sparse.csr_array(entries, (rows.shape[0], self.matrix.shape[1])), constant, self.owner)
+        return Affine((rows @ self.matrix).sorted_indices(), constant, self.owner)
 
     def __matmul__(self, right: Any) -> "Affine":
         return self.__rmatmul__(right.T if sparse.issparse(right) else _numbers(right).T)

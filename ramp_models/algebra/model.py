@@ -47,6 +47,7 @@ class Model:
     def __init__(self) -> None:
         self.anchor: Mapping[str, ArrayLike] | None = None
         self.separate: Separator | None = None
+        self._family = object()  # marks the variables of this model and of its copies
         self._blocks: dict[str, slice] = {}
         self._lower, self._upper = np.empty(0), np.empty(0)
         self._integer: Mask = np.empty(0, dtype=bool)
@@ -81,13 +82,18 @@ class Model:
             raise KeyError(f"the model has no block {name!r}: it has {', '.join(self._blocks)}")
         block = self._blocks[name]
         size = block.stop - block.start
-        return Affine(sparse.eye_array(size, block.stop, k=block.start, format="csr"), np.zeros(size))
+        return Affine(sparse.eye_array(size, block.stop, k=block.start, format="csr"), np.zeros(size), self._family)
+
+    def _own(self, vector: Affine) -> Affine:
+        if vector.owner not in (None, self._family) or vector.matrix.shape[1] > len(self._lower):
+            raise ValueError("the expression uses variables of another model")
+        return vector
 
     def _diagonal(self, expression: Quadratic) -> tuple[np.ndarray, Floats]:
         """The squares as weights on columns, with a helper block for what is not a plain variable."""
         weights = np.zeros(0)
         for weight, vector in expression.squares:
-            if vector.single_columns() is None or vector.constant.any():
+            if self._own(vector).single_columns() is None or vector.constant.any():
                 self._definitions[name := f"_squared{len(self._definitions)}"] = vector
                 self.require(self.continuous(name, vector.size) == vector)
                 vector = self[name]
@@ -98,9 +104,7 @@ class Model:
     def rows_of(self, constraint: Constraint) -> Rows:
         if not isinstance(constraint, Constraint):
             raise TypeError(f"expected a linear constraint such as `x >= 0`, not {type(constraint).__name__}")
-        if constraint.excess.matrix.shape[1] > len(self._lower):
-            raise ValueError("the constraint uses variables of another model")
-        return Rows.of(constraint.excess.matrix, *constraint.sides())
+        return Rows.of(self._own(constraint.excess).matrix, *constraint.sides())
 
     def require(
         self, constraint: Constraint | QuadraticConstraint, unless: Affine | None = None, big_m: BigM = None
@@ -119,7 +123,7 @@ class Model:
             self.require(constraint.excess <= 0, unless, big_m)
         else:
             rows = self.rows_of(constraint)
-            switch = unless.broadcast(len(rows))
+            switch = self._own(unless).broadcast(len(rows))
             columns, signs = switch.single_columns() or (np.empty(0, dtype=int), np.full(len(rows), np.nan))
             if not (np.all((np.abs(signs) == 1) & (switch.constant == (signs < 0))) and self._integer[columns].all()):
                 raise ValueError("`unless` must be binary variables z, or 1 - z")
@@ -130,7 +134,7 @@ class Model:
         objective = objective if isinstance(objective, Quadratic) else Quadratic((), Affine.of(objective))
         if objective.linear.size != 1:
             raise ValueError(f"the objective must be a scalar but has length {objective.linear.size}: use .sum()")
-        self._linear, self._squares = objective.linear, self._diagonal(objective)
+        self._linear, self._squares = self._own(objective.linear), self._diagonal(objective)
 
     def copy(self) -> "Model":
         """A model that can be extended without changing this one."""
