@@ -14,6 +14,7 @@ nav:
   - Add an engine: add-an-engine.md
   - Running benchmarks: benchmarking.md
   - Measured figures: benchmarks.md
+  - Open instances closed: closed-instances.md
   - API: api.md
   - Architecture: architecture.md
   - Credits: credits.md

@@ -52,7 +52,7 @@ class StartReport:
         if not self.feasible:
             return "infeasible, not used"
         fate = {True: "accepted", False: "not accepted", None: "acceptance unknown"}[self.accepted]
-        return f"{self.objective:.8g}, {fate}"
+        return f"{self.objective:.7g}, {fate}"
 
 
 @dataclass
@@ -100,8 +100,8 @@ class Result:
         lines = {
             "status": f"{self.status} (stopped by {self.stopped_by})",
             "reason": self.reason,
-            "objective": solved and f"{self.objective:.8g}",
-            "bound": f"{self.bound:.8g}",
+            "objective": solved and f"{self.objective:.7g}",
+            "bound": f"{self.bound:.7g}",
             "gap": solved and f"{self.gap:.4%}",
             "time": f"{self.seconds:.3f} s",
             "backend": self.backend,

@@ -72,7 +72,8 @@ def solve(program: Program, settings: Settings, monitor: Monitor) -> Outcome:
     limit = Stop.NODE_LIMIT if nodes >= node_limit else Stop.TIME_LIMIT
     stop = Stop.INTERRUPT if monitor.stopped else _STOPS.get(status, limit)
     accepted: bool | None = bool(re.search(r"MIPStart.*Solution with cost", log))
-    if start is None or (stop is Stop.GAP and "MIPStart" not in log):  # solved before it came to the start
+    needless = "No integer variables" in log or (stop is Stop.GAP and "MIPStart" not in log)  # settled by presolve
+    if start is None or needless:
         accepted = None
     known = model.objective_bound is not None and abs(model.objective_bound) < 1e19
     return Outcome(

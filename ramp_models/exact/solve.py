@@ -70,8 +70,8 @@ def _automatic(subject: object, formulation: str, big_m: BigM) -> str:
 
 def _printing(observer: Observer | None) -> Observer:
     def show(progress: Progress) -> None:
-        objective = "none" if progress.objective is None else f"{progress.objective:.8g}"
-        print(f"{progress.seconds:8.2f} s  objective {objective}  bound {progress.bound:.8g}", flush=True)
+        objective = "none" if progress.objective is None else f"{progress.objective:.7g}"
+        print(f"{progress.seconds:8.2f} s  objective {objective}  bound {progress.bound:.7g}", flush=True)
         if observer:
             observer(progress)
 
