@@ -7,7 +7,8 @@ import pytest
 
 import ramp_backends
 import ramp_models as rm
-from oracles import instance
+from awkward import awkward_problem
+from oracles import assert_true, instance, optimum
 
 
 @pytest.fixture
@@ -56,3 +57,9 @@ def test_an_earlier_solves_garbage_cannot_speak_during_a_later_one(solve_with):
         return Outcome(Stop.TIME_LIMIT, "time limit")
 
     assert [solve_with(leave_garbage).bound for _ in range(3)] == [0, 0, 0]
+
+
+def test_scip_survives_a_numerical_error_after_cvxpy_has_used_it():
+    problem = awkward_problem("ramp", 336)
+    for backend in ("cvxpy", "scip"):
+        assert_true(rm.solve(problem, backend=backend, threads=1, time_limit=20), problem, optimum(problem))

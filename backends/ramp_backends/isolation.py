@@ -46,17 +46,12 @@ class _Worker:
         )
         self._requests = cast(IO[bytes], self._process.stdin)
         self._replies: queue.SimpleQueue[tuple[str, Any]] = queue.SimpleQueue()
-        self._printed, self._jobs, self._heard = 0, 0, False
+        self._printed = 0
         threading.Thread(target=self._receive, daemon=True).start()
 
     @property
     def alive(self) -> bool:
         return self._process.poll() is None
-
-    @property
-    def died_of_an_earlier_job(self) -> bool:
-        """SCIP can abort while a model that met a numerical error is being freed."""
-        return self._jobs > 1 and not self._heard and not self.alive
 
     def _receive(self) -> None:
         with cast(IO[bytes], self._process.stdout) as replies, contextlib.suppress(EOFError, pickle.UnpicklingError):
@@ -90,14 +85,13 @@ class _Worker:
                 last_words = read_log(self._log.fileno())[-400:].strip()
                 raise EngineFailure(f"the engine crashed with exit status {self._process.wait()}: {last_words}")
             if kind:
-                self._heard = True
                 listen(kind, content)
         return None
 
     def run(self, engine: Engine, program: Program, settings: Settings, listen: Listener) -> Outcome | None:
         """The engine's outcome, or None if it overran its deadline."""
         self._log.truncate(0)
-        self._printed, self._jobs, self._heard = self._log.seek(0), self._jobs + 1, False
+        self._printed = self._log.seek(0)
         self._send((engine.solve, program, settings))
         return self._wait(max(settings.deadline, time.monotonic()) + GRACE, settings.verbose, listen)
 
@@ -115,25 +109,33 @@ class _Worker:
             self._requests.close()
 
 
-# One list for each process id, as a forked child must not speak to its parent's workers.
-_idle: defaultdict[int, list[_Worker]] = defaultdict(list)
+_idle: defaultdict[tuple[int, str], list[_Worker]] = defaultdict(list)
+
+
+def _idle_for(engine: Engine) -> list[_Worker]:
+    """A forked child must not speak to its parent's workers, and engines must not share one.
+
+    CVXPY, for one, installs a global handler in SCIP that crashes a later solve which has released the GIL.
+    """
+    return _idle[os.getpid(), engine.name]
 
 
 @atexit.register
 def _kill_idle() -> None:
-    for worker in _idle.pop(os.getpid(), []):
-        worker.kill()
+    for (owner, _), workers in _idle.items():
+        while workers and owner == os.getpid():
+            workers.pop().kill()
 
 
-def warm_up() -> None:
+def warm_up(engine: Engine) -> None:
     """Start a worker now, so that its imports overlap whatever the caller does before the first run."""
-    if not _idle[os.getpid()]:
-        _idle[os.getpid()].append(_Worker())
+    if not _idle_for(engine):
+        _idle_for(engine).append(_Worker())
 
 
-def _take_worker() -> _Worker:
+def _take_worker(engine: Engine) -> _Worker:
     with contextlib.suppress(IndexError):
-        while not (worker := _idle[os.getpid()].pop()).alive:
+        while not (worker := _idle_for(engine).pop()).alive:
             worker.kill()
         return worker
     return _Worker()
@@ -141,13 +143,9 @@ def _take_worker() -> _Worker:
 
 def run_isolated(engine: Engine, program: Program, settings: Settings, listen: Listener) -> Outcome:
     """Run the engine, passing its progress to `listen`. After Ctrl-C, its last point is passed on before the raise."""
-    worker, outcome = _take_worker(), None
+    worker, outcome = _take_worker(engine), None
     try:
         outcome = worker.run(engine, program, settings, listen)
-    except EngineFailure:
-        if worker.died_of_an_earlier_job:
-            return run_isolated(engine, program, settings, listen)
-        raise
     except KeyboardInterrupt:
         if (last := worker.interrupt(listen)) is not None and last.x is not None:
             listen("incumbent", last.x)
@@ -156,5 +154,5 @@ def run_isolated(engine: Engine, program: Program, settings: Settings, listen: L
         if outcome is None:
             worker.kill()
         else:
-            _idle[os.getpid()].append(worker)
+            _idle_for(engine).append(worker)
     return outcome or Outcome(Stop.TIME_LIMIT, "stopped from outside", bound=-math.inf)

@@ -111,7 +111,7 @@ def solve(
     engine = find_engine(backend)
     if isinstance(big_m, str) and big_m == "indicator" and Feature.INDICATORS not in engine.features:
         raise Unsupported(f"{backend} has no indicator rows: use big_m='derived', or scip, gurobi or cplex")
-    warm_up()
+    warm_up(engine)
     if isinstance(problem, Model):
         model = problem if big_m is None else problem.with_big_m(big_m)
         values = start if isinstance(start, Mapping) else None
