@@ -45,6 +45,10 @@ class Settings:
         """Never negative, and finite, as the engines want it."""
         return min(max(self.deadline - time.monotonic(), 0.0), 1e9)
 
+    def overriding(self, chosen: Mapping[str, Any]) -> dict[str, Any]:
+        """An adapter's parameters, without those left unset, and with the user's raw options on top."""
+        return {name: value for name, value in chosen.items() if value is not None} | dict(self.options)
+
 
 @dataclass(frozen=True)
 class Outcome:

@@ -39,7 +39,7 @@ def parameters(settings: Settings) -> dict[str, Any]:
         "threads": settings.threads,
         "randomseed": settings.seed,
     }
-    return {name: value for name, value in chosen.items() if value is not None} | dict(settings.options)
+    return settings.overriding(chosen)
 
 
 def read(model: Any) -> Outcome:

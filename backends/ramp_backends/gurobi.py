@@ -37,7 +37,7 @@ def parameters(settings: Settings) -> dict[str, Any]:
         "Threads": settings.threads,
         "Seed": settings.seed,
     }
-    return {name: value for name, value in chosen.items() if value is not None} | dict(settings.options)
+    return settings.overriding(chosen)
 
 
 def read(model: Any) -> Outcome:

@@ -37,7 +37,7 @@ def parameters(settings: Settings) -> dict[str, Any]:
     }
     # The thread count outlives a solve, and a later one with another count fails until this reset.
     highspy.Highs.resetGlobalScheduler(True)
-    return {name: value for name, value in chosen.items() if value is not None} | dict(settings.options)
+    return settings.overriding(chosen)
 
 
 def read(status: str, info: Any, integer: bool) -> Outcome:

@@ -35,7 +35,7 @@ def parameters(settings: Settings) -> dict[str, Any]:
         "lp/threads": settings.threads,
         "randomization/randomseedshift": settings.seed,
     }
-    return {name: value for name, value in chosen.items() if value is not None} | dict(settings.options)
+    return settings.overriding(chosen)
 
 
 def read(model: Any) -> Outcome:
