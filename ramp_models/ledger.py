@@ -8,13 +8,13 @@ from dataclasses import replace
 
 from ramp_backends import BackendError
 from ramp_backends.adapter import Stop
+from ramp_backends.certificate import Bound, Certifier
 from ramp_models.algebra import Values
 from ramp_models.hyperplane import Hyperplane
 from ramp_models.kernels import compile_seconds
-from ramp_models.result import Interrupted, Progress, Result, StartReport, Stats, Status, relative_gap
+from ramp_models.result import Interrupted, Progress, Result, StartReport, Stats, Status
 
 Observer = Callable[[Progress], object]
-FINEST_GAP = 1e-8  # a smaller gap is taken as this one
 _BOUND_INTERVAL = 0.05  # seconds between the trace's entries for the bound alone
 
 
@@ -26,14 +26,17 @@ class Ledger:
         gap: float = 1e-4,
         on_incumbent: Observer | None = None,
         on_progress: Observer | None = None,
+        floor: float = 0.0,
     ) -> None:
         if time_limit is not None and not time_limit >= 0:
             raise ValueError(f"time_limit must be a number of seconds that is not negative, not {time_limit}")
         self._began = time.monotonic()
         self._deadline = self._began + (math.inf if time_limit is None else time_limit) - compile_seconds()
-        self.backend, self.gap = backend, max(gap, FINEST_GAP)
+        self.certifier = Certifier(gap)
+        self.certifier.claim(Bound(floor, "the objective's terms"))
+        self.backend, self.gap = backend, self.certifier.gap
         self._on_incumbent, self._on_progress = on_incumbent, on_progress
-        self.best = Progress(0.0, None, 0.0)
+        self.best = Progress(0.0, None, floor)
         self.start: StartReport | None = None
         self.reason: str | None = None
         self.dropped_columns: tuple[int, ...] = ()
@@ -70,7 +73,7 @@ class Ledger:
 
     @property
     def proved(self) -> bool:
-        return relative_gap(self.best.objective, self.best.bound) <= self.gap
+        return self.certifier.proved
 
     def _announce(self) -> None:
         self._trace.append(replace(self.best, hyperplane=None, values=None))
@@ -78,15 +81,21 @@ class Ledger:
             self._on_progress(self.best)
 
     def record(self, objective: float | None, plane: Hyperplane | None = None, values: Values | None = None) -> None:
-        bound = self.best.bound if objective is None else min(self.best.bound, objective)
-        self.best = Progress(self.seconds, objective, bound, plane, values)
+        self.certifier.observe(math.inf if objective is None else objective)
+        self.best = Progress(self.seconds, objective, self.certifier.bound, plane, values)
         self._announce()
         if self._on_incumbent and objective is not None:
             self._on_incumbent(self.best)
 
     def set_bound(self, bound: float) -> None:
-        if (bound := min(float(bound), self.objective)) != self.best.bound:
-            self.best = replace(self.best, seconds=self.seconds, bound=bound)
+        self.certifier.withdraw("the engine")
+        self.claim(Bound(min(bound, self.objective), "the engine"))
+
+    def claim(self, bound: Bound) -> None:
+        """The one door for bounds, which are in the user's units."""
+        self.certifier.claim(bound)
+        if self.certifier.bound != self.best.bound:
+            self.best = replace(self.best, seconds=self.seconds, bound=self.certifier.bound)
             if not self._trace or self.seconds > self._trace[-1].seconds + _BOUND_INTERVAL:
                 self._announce()
 
@@ -98,15 +107,11 @@ class Ledger:
         finally:
             self.timings[phase] = self.timings.get(phase, 0) + self.seconds - began
 
-    def _status(self, stop: str) -> Status:
-        if stop == Stop.UNBOUNDED:
-            return Status.UNBOUNDED
-        if self.best.objective is None:
-            return Status.INFEASIBLE if stop == Stop.INFEASIBLE else Status.NO_SOLUTION
-        return Status.OPTIMAL if self.proved else Status.FEASIBLE
-
     def result(self, stop: str) -> Result:
-        status, best, reason = self._status(stop), self.best, self.reason
+        self.certifier.unbounded |= stop == Stop.UNBOUNDED
+        if stop == Stop.INFEASIBLE:
+            self.claim(Bound(math.inf, "the search"))
+        status, best, reason = self.certifier.status, self.best, self.reason or self.certifier.doubt
         if status is Status.OPTIMAL:
             stop, reason = stop if stop == Stop.INTERRUPT else Stop.GAP, None
         elif stop in (Stop.GAP, Stop.PRECISION):

@@ -1,28 +1,12 @@
 """What `solve` and `heuristic` return."""
 
-import math
 from dataclasses import dataclass, field
-from enum import StrEnum
 
+from ramp_backends.certificate import Status, relative_gap
 from ramp_models.arrays import Floats
 from ramp_models.hyperplane import Hyperplane
 
-
-class Status(StrEnum):
-    OPTIMAL = "optimal"
-    FEASIBLE = "feasible"
-    NO_SOLUTION = "no_solution"
-    INFEASIBLE = "infeasible"
-    UNBOUNDED = "unbounded"
-
-
-def relative_gap(objective: float | None, bound: float) -> float:
-    """`(objective - bound) / |objective|`: 0 once the bound meets the objective, infinite with no solution."""
-    if objective is None:
-        return math.inf
-    if bound >= objective:
-        return 0.0
-    return (objective - bound) / abs(objective) if objective else math.inf
+__all__ = ["Interrupted", "Progress", "Result", "StartReport", "Stats", "Status", "relative_gap"]
 
 
 @dataclass(frozen=True)

@@ -98,7 +98,8 @@ def solve(
     verbose: bool = False,
 ) -> Result:
     """Solve a problem or a `Model` exactly, and check the answer. docs/api.md describes each argument."""
-    ledger = Ledger(backend, time_limit, gap, on_incumbent, _printing(on_progress) if verbose else on_progress)
+    observer, floor = _printing(on_progress) if verbose else on_progress, -math.inf if isinstance(problem, Model) else 0
+    ledger = Ledger(backend, time_limit, gap, on_incumbent, observer, floor)
     _check_numbers(gap, cutoff, node_limit, threads, seed)
     _check_request(problem, formulation, start, separate)
     if backend == "auto":
