@@ -4,42 +4,65 @@ from typing import Self, cast
 
 import numpy as np
 
-from ramp_models.arrays import Floats
+from ramp_models.arrays import Floats, Mask
 from ramp_models.hyperplane import Hyperplane
 from ramp_models.incumbent import FramedIncumbent
+from ramp_models.kernels.cutting import maximise
 from ramp_models.kernels.gauge import new_gauge, support, with_own_memory
-from ramp_models.kernels.polytope import CUTS, WORK, Polytope, maximise, new_polytope
+from ramp_models.kernels.polytope import CUTS, WORK, WORK_LIMIT, Polytope, new_polytope, start_at_corner
 from ramp_models.problems import NormSeparation
-from ramp_models.problems.base import dense
+from ramp_models.problems.rank import typical_spreads
 
 REACH = 300.0  # the artificial box, in units of the incumbent's norm
+_WIDEST = 1e5  # and in a column's own units, where that is less
+_FAR = 1e4  # a cell beyond this many typical spreads
+_THIN = 1e-4  # a column in which the polytope is no wider gets smaller units
 _SLICE = 50_000_000  # work between looks at the clock
+_MOST_POOL_ENTRIES = 10_000_000
+
+
+def spreads_and_peaks(X: Floats) -> tuple[Floats, Floats]:
+    """Each centred column's deviation, with its far cells drawn in, and at least its largest size."""
+    sample, peak = X[:: max(len(X) // 500, 1)], max(X.max(), -X.min())
+    typical = typical_spreads(sample)[1]
+    spreads = np.sqrt(np.mean(np.minimum(np.abs(sample), 10 * typical) ** 2, axis=0))
+    peaks = np.full(len(spreads), peak) if peak < 100 * spreads.min() else np.abs(X).max(axis=0)  # the first is faster
+    return np.where(spreads > 0, spreads, peaks / np.sqrt(len(X))) + 1e-150, peaks
+
+
+def _turn(X: Floats, w: Floats, mixed: Mask) -> Floats:
+    """Axes that start from w and follow the principal directions. Those that are not `mixed` stay as they are."""
+    axes = np.eye(len(w))
+    if w[mixed].any():
+        principal = np.linalg.eigh(np.atleast_2d(np.cov(X[:, mixed].T)))[1]
+        rest = np.delete(principal, np.argmax(np.abs(w[mixed] @ principal)), axis=1)
+        axes[np.ix_(mixed, mixed)] = np.linalg.qr(np.column_stack([w[mixed], rest]))[0]
+    return axes
 
 
 class DirectionSpace:
     """The polytope `g(w) <= level`, over the usable columns, where `level` is the incumbent's value at the outset.
 
-    A point of norm r in it is a plane of objective `level / r`. With `turned`, which only p = 2 allows, the first
-    axis is the incumbent and the others follow the data's principal directions.
+    A point of norm r in it is a plane of objective `level / r`. With `turned`, which only p = 2 allows, one axis is
+    the incumbent and the others follow the data's principal directions.
     """
 
     def __init__(self, incumbent: FramedIncumbent, turned: bool = False) -> None:
         self._incumbent = incumbent
         problem = self.problem = cast(NormSeparation, incumbent.problem)
-        X = dense(problem.X) if problem.usable.all() else dense(problem.X)[:, problem.usable]
+        X = problem.usable_points()
         self.width, self.level = X.shape[1], incumbent.level or 1.0  # at 0 nothing is left to search
-        self.axes = np.eye(problem.d)[:, problem.usable]
-        if turned:
-            principal = np.linalg.eigh(np.atleast_2d(np.cov(X.T)))[1]
+        self._axes = np.eye(self.width)
+        spreads, peaks = spreads_and_peaks(X)
+        if turned:  # a huge cell would round away the others in its row
             w = self.best_direction()
-            rest = np.delete(principal, np.argmax(np.abs(w @ principal)), axis=1)
-            turn = np.linalg.qr(np.column_stack([w, rest]))[0]
-            X, self.axes = X @ turn, self.axes @ turn
+            self._axes = _turn(X, w, peaks <= _FAR * np.minimum(spreads, 100 * np.linalg.norm(spreads * w)))
+            X = X @ self._axes
+            spreads, peaks = spreads_and_peaks(X)
         self._gauge = new_gauge(X, problem.y, problem.weights / self.level)
-        spread = np.sqrt(np.einsum("ij,ij->j", X, X) / len(X))
-        self.units = np.linalg.norm(spread * self.best_direction()) / spread
-        self._gauge.blocks[:] *= self.units[:, None]
-        self.lp = self.new_polytope()
+        self.units = np.ones(self.width)
+        self.rescale(np.linalg.norm(spreads * self.best_direction()) / spreads)
+        self._fit_units(np.flatnonzero(peaks > _FAR * spreads))
 
     @classmethod
     def settled(cls, incumbent: FramedIncumbent) -> Self:
@@ -47,16 +70,42 @@ class DirectionSpace:
         while True:
             space = cls(incumbent)
             space.descend(space.best_direction(), 1e-3)
-            if not space.outgrown or incumbent.ledger.proved:
+            if not space.outgrown or incumbent.ledger.proved or incumbent.ledger.out_of_time:
                 return space
+
+    def rescale(self, factors: Floats) -> None:
+        """Multiply the columns' units, and start a new pool of cuts."""
+        self.units = self.units * factors
+        self._gauge.blocks[:] *= factors[:, None]
+        self.lp = self.new_polytope()
+
+    def _fit_units(self, columns: np.ndarray) -> None:
+        """Huge cells in both classes leave their column only tiny weights, which must not be lost in rounding."""
+        while len(columns) and not self._incumbent.ledger.out_of_time:
+            factors = np.ones(self.width)
+            for column in columns:
+                axis = (np.arange(self.width) == column) / self.units[column]
+                width = self.extent(axis, 3.0, 1e-9)
+                width = max(width, self.extent(-axis, 3.0, 1e-9)) if width < _THIN else width
+                factors[column] = width if 0 < width < _THIN else 1
+            if len(columns := np.flatnonzero(factors < 1)):
+                self.rescale(factors)
+
+    @property
+    def box(self) -> Floats:
+        """The artificial box's half sides, in w."""
+        return np.minimum(REACH, _WIDEST * self.units)
 
     def new_polytope(self, like: Polytope | None = None) -> Polytope:
         """A workspace for one thread, with the cuts of `like`."""
-        gauge = with_own_memory(self._gauge)
-        lp = new_polytope(gauge, self.units, int(np.clip(self.problem.n // 8, 24 * self.width, 200 * self.width)))
-        lp.lower[:], lp.upper[:] = -REACH / self.units, REACH / self.units
+        capacity = min(
+            np.clip(self.problem.n // 8, 24 * self.width, 200 * self.width), _MOST_POOL_ENTRIES // self.width
+        )
+        lp = new_polytope(with_own_memory(self._gauge), self.units, int(max(capacity, 2 * self.width)))
+        lp.lower[:], lp.upper[:] = -self.box / self.units, self.box / self.units
         if like is not None:
-            lp.cuts[:], lp.inverse_lengths[:], lp.counters[CUTS] = like.cuts, like.inverse_lengths, like.counters[CUTS]
+            lp.cuts[:], lp.distances[:], lp.errors[:] = like.cuts, like.distances, like.errors
+            lp.counters[CUTS] = like.counters[CUTS]
         return lp
 
     @property
@@ -64,9 +113,13 @@ class DirectionSpace:
         """Whether the incumbent has improved so much that the artificial box may bind."""
         return self._incumbent.level * REACH < 10 * self.level
 
+    def outward(self, rows: Floats, sizes: bool = False) -> Floats:
+        """From these axes to the problem's columns. For the `sizes` of a box, it gives those of a box around it."""
+        return self.problem.widened(rows @ (np.abs(self._axes.T) if sizes else self._axes.T))
+
     def best_direction(self) -> Floats:
-        w = self._incumbent.vector[:-1] @ self.axes
-        return w / self.problem.norm(w)
+        w = self._incumbent.vector[:-1][self.problem.usable] @ self._axes
+        return np.asarray(w / self.problem.norm(w))
 
     def offer(self, lp: Polytope) -> bool:
         """Give the incumbent the best point that this workspace has met."""
@@ -75,19 +128,22 @@ class DirectionSpace:
         u = lp.best[:-1] / lp.best[-1]
         offset = support(lp.gauge, u, np.empty(self.width))
         lp.best[-1] = 0
-        return self._incumbent.offer(Hyperplane(self.axes @ (u * self.units), offset))
+        return self._incumbent.offer(Hyperplane(self.outward(u * self.units), offset))
 
     def extent(self, direction: Floats, tolerance: float, enough: float = -np.inf) -> float:
         """An upper bound on `direction @ w` over the polytope, within `tolerance` unless it is below `enough`."""
-        lp = self.lp
-        lp.objective[:] = direction * self.units
+        lp, bound, size = self.lp, np.inf, np.abs(direction * self.units).max()
+        lp.objective[:] = direction * self.units / size
+        start_at_corner(lp)
         for _ in range(40):
-            limit = lp.counters[WORK] + _SLICE
-            bound = maximise(lp, self.problem.q, enough, tolerance, limit)
-            self.offer(lp)
-            if lp.counters[WORK] < limit or self._incumbent.ledger.out_of_time:
+            if self._incumbent.ledger.out_of_time:
                 break
-        return bound
+            lp.counters[WORK_LIMIT] = lp.counters[WORK] + _SLICE
+            bound = min(bound, maximise(lp, self.problem.q, enough / size, tolerance))
+            self.offer(lp)
+            if lp.counters[WORK] < lp.counters[WORK_LIMIT]:
+                break
+        return float(bound * size)
 
     def farthest(self, direction: Floats, tolerance: float, only_if_better: bool = False) -> Floats:
         self.extent(
@@ -111,6 +167,8 @@ class DirectionSpace:
         self.descend(self.best_direction(), 1e-7)
 
     def cuts(self, most: int) -> Floats:
-        """The pooled cuts that are highest at the incumbent, as rows with `g(w) >= cut @ w`."""
-        cuts = self.level * (self.lp.cuts[:, : self.lp.counters[CUTS]].T / self.units) @ self.axes.T
+        """The pooled cuts that are highest at the incumbent and hold little rounding, as rows: `g(w) >= cut @ w`."""
+        lp = self.lp
+        sound = np.flatnonzero(lp.errors[: lp.counters[CUTS]] < 1e-10)
+        cuts = self.outward(self.level * (lp.cuts[:, sound] / lp.distances[sound]).T / self.units)
         return np.asarray(cuts[np.argsort(-cuts @ self._incumbent.vector[:-1])[:most]])

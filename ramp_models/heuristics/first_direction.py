@@ -3,52 +3,78 @@
 from typing import cast
 
 import numpy as np
+from scipy.sparse.linalg import lsqr
 
 from ramp_models.arrays import Floats
+from ramp_models.heuristics.direction_space import spreads_and_peaks
 from ramp_models.heuristics.newton import NO_FLOOR, Newton
+from ramp_models.hyperplane import Hyperplane
 from ramp_models.incumbent import FramedIncumbent
 from ramp_models.kernels.conflicts import Separator
 from ramp_models.problems import NormSeparation
-from ramp_models.problems.base import dense
 
 _FEW_FEATURES = 50  # up to here cutting planes converge fast enough by themselves
+_FAR = 100.0  # in spreads
 
 
-def _separating_or_least_squares(problem: NormSeparation) -> Floats:
-    rows = problem.signed_rows()[:, np.append(problem.usable, True)]
-    scale = np.sqrt(np.einsum("ij,ij->j", rows, rows) / problem.n)
-    rows /= scale
-    sample = rows[:: max(problem.n // (200 * problem.d), 1)]
-    found = Separator(sample, problem.resolution).peel(np.ones(len(sample), dtype=bool), 0)[1]
-    if found is not None and len(sample) < len(rows):
-        found = Separator(rows, problem.resolution).peel(np.ones(len(rows), dtype=bool), 0)[1]
-    return np.asarray((np.linalg.lstsq(sample, np.ones(len(sample)))[0] if found is None else found) / scale)
+class _Start:
+    """Smooth methods see far cells drawn in, and only the usable columns."""
 
+    def __init__(self, incumbent: FramedIncumbent) -> None:
+        self._incumbent, self._ledger = incumbent, incumbent.ledger
+        problem = self._problem = cast(NormSeparation, incumbent.problem)
+        self._X = problem.usable_points()
+        self._spreads, peaks = spreads_and_peaks(self._X)
+        self._far = peaks > _FAR * self._spreads
+        self._stride = max(problem.n // (200 * len(peaks)), 1)
+        self.wide = len(peaks) > _FEW_FEATURES
 
-def _inverse_iteration(incumbent: FramedIncumbent) -> None:
-    """Repeat `w <- argmin |w - tangent|^2/2 + C g(w)`, which lowers `g(w) / |w|_q` for C just below its inverse."""
-    problem, ledger = cast(NormSeparation, incumbent.problem), incumbent.ledger
-    kept = np.append(problem.usable, True)
-    X = problem.X if problem.usable.all() else dense(problem.X)[:, problem.usable]
-    newton, smoothing = Newton(X, problem.y, problem.weights, ledger, kink=0.0), 0.3
-    for _ in range(60):
-        if smoothing < 1e-3 or ledger.proved or ledger.out_of_time:
-            break
-        plane, level = incumbent.vector[kept], incumbent.level
-        newton.centre = problem.tangent(plane[:-1])
-        plane *= 0.2 * (newton.centre @ plane[:-1]) / (plane[:-1] @ plane[:-1])
-        width = smoothing * problem.weights @ np.abs(newton.margins(plane)) / problem.weights.sum()
-        full = np.zeros(len(kept))
-        full[kept] = newton.descend(plane, 0.8 / level, [width], NO_FLOOR, 1e-6)
-        incumbent.offer_vector(full)
-        smoothing /= 1 if incumbent.level < level * (1 - 2e-3) else 4
+    def _tamed(self, X: Floats) -> Floats:
+        return np.clip(X, -_FAR * self._spreads, _FAR * self._spreads) if self._far.any() else X
+
+    def _rows(self, X: Floats, stride: int) -> Floats:
+        return np.asarray(np.column_stack([X / self._spreads, np.ones(len(X))]) * self._problem.y[::stride, None])
+
+    def _offer(self, w: Floats, b: float) -> None:
+        """Also without the far cells' columns, as one such cell on the wrong side would spoil the plane."""
+        for part in [w, w * ~self._far] if self._far.any() else [w]:
+            self._incumbent.offer_vector(np.append(self._problem.widened(part), b))
+
+    def least_squares(self) -> None:
+        rows = self._rows(self._tamed(self._X[:: self._stride]), self._stride)
+        found = lsqr(rows, np.ones(len(rows)), iter_lim=int(np.clip(1e8 / rows.size, 2, 2 * rows.shape[1])))[0]
+        self._offer(found[:-1] / self._spreads, found[-1])
+
+    def separating(self) -> None:
+        """A sample is tried first, as it seldom separates."""
+        for stride in sorted({self._stride, 1}, reverse=True):
+            rows = self._rows(self._X[::stride], stride)
+            found = Separator(rows, self._problem.resolution).peel(np.ones(len(rows), dtype=bool), 0)[1]
+            if found is None:
+                return
+        self._incumbent.offer(Hyperplane(self._problem.widened(found[:-1] / self._spreads), found[-1]))
+
+    def inverse_iteration(self) -> None:
+        """Repeat `w <- argmin |w - tangent|^2/2 + C g(w)`, which lowers `g(w) / |w|_q` for C just below its inverse."""
+        problem, incumbent, kept = self._problem, self._incumbent, np.append(self._problem.usable, True)
+        newton, smoothing = Newton(self._tamed(self._X), problem.y, problem.weights, self._ledger, kink=0.0), 0.3
+        for _ in range(60):
+            if smoothing < 1e-3 or self._ledger.proved or self._ledger.out_of_time:
+                break
+            plane, level = incumbent.vector[kept], incumbent.level
+            newton.centre = problem.tangent(plane[:-1])
+            plane *= 0.2 * (newton.centre @ plane[:-1]) / (plane[:-1] @ plane[:-1])
+            width = smoothing * np.abs(newton.margins(plane)).mean()
+            found = newton.descend(plane, 0.8 / level, [width], NO_FLOOR, 1e-6)
+            self._offer(found[:-1], found[-1])
+            smoothing /= 1 if incumbent.level < level * (1 - 2e-3) else 4
 
 
 def offer_first_plane(incumbent: FramedIncumbent) -> None:
-    problem = cast(NormSeparation, incumbent.problem)
-    incumbent.offer(problem.trivial_plane())
-    plane = np.zeros(problem.d + 1)
-    plane[np.append(problem.usable, True)] = _separating_or_least_squares(problem)
-    incumbent.offer_vector(plane)
-    if problem.usable.sum() > _FEW_FEATURES:
-        _inverse_iteration(incumbent)
+    incumbent.offer(incumbent.problem.trivial_plane())
+    start = _Start(incumbent)
+    start.least_squares()
+    # On wide data the exact test is the slowest step, so a time limit finds the good plane already there.
+    for step in [start.inverse_iteration] * start.wide + [start.separating]:
+        if not (incumbent.ledger.proved or incumbent.ledger.out_of_time):
+            step()

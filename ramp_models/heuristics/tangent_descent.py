@@ -38,6 +38,10 @@ class TangentDescent:
     def rounds(self) -> Iterator[bool]:
         """Yields whether the default effort has been spent. For p = 1 it ends, having tried every axis."""
         self.begin()
+        if self._incumbent.ledger.proved or self._incumbent.ledger.out_of_time:
+            yield True
+        if self._incumbent.ledger.proved:
+            return
         space = self._space = DirectionSpace.settled(self._incumbent)
         axes = np.eye(space.width)[np.argsort(-np.abs(space.best_direction()))]
         d, q, shell, failures = space.width, space.problem.q, 1, 0

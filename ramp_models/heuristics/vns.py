@@ -14,7 +14,6 @@ from ramp_models.incumbent import FramedIncumbent
 from ramp_models.kernels.gauge import new_gauge, support
 from ramp_models.kernels.polytope import norm
 from ramp_models.problems import NormSeparation
-from ramp_models.problems.base import dense
 
 
 def direction(angles: Floats) -> Floats:
@@ -34,17 +33,17 @@ def shaken(angles: Floats, shell: int, shells: int, random: np.random.Generator)
 def vns(incumbent: FramedIncumbent, seed: int, *, shells: int = 10, sweeps: int = 3) -> str:
     """Ends after `sweeps` passes through all the shells without a gain, or at the time limit."""
     problem, ledger, random = cast(NormSeparation, incumbent.problem), incumbent.ledger, np.random.default_rng(seed)
-    gauge = new_gauge(dense(problem.X)[:, problem.usable], problem.y, problem.weights)
+    gauge = new_gauge(problem.usable_points(), problem.y, problem.weights)
     width, q = int(problem.usable.sum()), problem.q
     cut, ones = np.empty(width), np.ones(width)
 
     def offer(w: Floats) -> None:
-        full = np.zeros(problem.d)
-        full[problem.usable] = w
-        incumbent.offer(Hyperplane(full, support(gauge, w, cut)))
+        incumbent.offer(Hyperplane(problem.widened(w), support(gauge, w, cut)))
 
     def oracle(angles: Floats) -> float:
         """The objective at the best offset for this direction."""
+        if ledger.out_of_time:  # the first simplex alone takes d calls, before the callback has its turn
+            return 1e300
         support(gauge, w := direction(angles), cut)
         return float(cut @ w / norm(w, ones, q))
 

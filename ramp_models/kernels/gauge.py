@@ -1,7 +1,8 @@
 """The gauge of Lp separation: `g(w)`, the least total violation over all offsets, with a cut that supports it.
 
-Fill amounts `0 <= u_i <= a_i` in order of projection until they total the negatives' weight. Then
-`cut = sum_negatives a_i x_i - sum u_i x_i` gives `g(w) = cut @ w`, and `g(v) >= cut @ v` for every v.
+The best offset is where the violated points of the two classes weigh the same, with those on the plane counted in part.
+With those amounts, `cut = -sum amount_i y_i x_i` gives `g(w) = cut @ w`, and `g(v) >= cut @ v` for every v.
+Only violated points enter any sum, so a huge cell or weight on its own side leaves no trace, not even of rounding.
 """
 
 from typing import NamedTuple
@@ -9,123 +10,159 @@ from typing import NamedTuple
 import numpy as np
 
 from ramp_models.arrays import Floats
-from ramp_models.kernels.jit import combine, dot, fill, inlined, kernel
+from ramp_models.kernels.jit import combine, fill, inlined, kernel
 
 _BLOCK = 1024  # points whose values stay in the first-level cache
 _FEW = 24  # points that are selected from one by one
+_PEEKS = 7  # projections whose median size tells the far ones
 
 
 class Gauge(NamedTuple):
     blocks: Floats  # X transposed, in blocks of points, padded with weightless ones
-    weights: Floats
-    negative: Floats  # the weights of the negative class, and 0 elsewhere
-    wanted: float
-    total: float
+    weights: Floats  # times the labels
+    bulk: float  # the total weight, with the heaviest cut down. It only steers the search for the offset
     projections: Floats
     candidates: Floats  # the projections and the weights of the points still in the bracket
     amounts: Floats
-    guess: Floats  # where the last filling ended, in deviations from the mean projection
+    guess: Floats  # the last plane's place, in deviations from the mean projection
+    magnitudes: Floats  # of the terms that each entry of the last cut sums, which bound its rounding
 
 
 def new_gauge(X: Floats, y: Floats, weights: Floats) -> Gauge:
     count = -(-len(y) // _BLOCK)
     size = -(-len(y) // (8 * count)) * 8
-    padded = np.pad(weights, (0, count * size - len(y)))
     blocks = np.zeros((count, X.shape[1], size))
     for index, block in enumerate(blocks):
         part = X[index * size : (index + 1) * size]
         block[:, : len(part)] = part.T
-    negative = padded * np.pad(y < 0, (0, count * size - len(y)))
-    return with_own_memory(Gauge(blocks, padded, negative, float(negative.sum()), float(padded.sum()), *[padded] * 4))
+    signed = np.pad(weights * y, (0, count * size - len(y)))
+    bulk = float(np.minimum(weights, 100 * np.median(weights[:: max(len(y) // 100, 1)])).sum())
+    return with_own_memory(Gauge(blocks, signed, bulk, *[signed] * 5))
 
 
 def with_own_memory(gauge: Gauge) -> Gauge:
     """The same data, for use by another thread."""
-    size = len(gauge.weights)
-    amounts = np.empty(gauge.blocks.shape[2])
+    size, (_, width, block) = len(gauge.weights), gauge.blocks.shape
     return gauge._replace(
-        projections=np.empty(size), candidates=np.empty((2, size + 1)), amounts=amounts, guess=np.zeros(1)
+        projections=np.empty(size),
+        candidates=np.empty((2, size + 1)),
+        amounts=np.empty(block),
+        guess=np.zeros(1),
+        magnitudes=np.zeros(width),
     )
 
 
 @inlined
-def _weight_through(projections: Floats, weights: Floats, level: float) -> float:
-    total = 0.0
-    for i in range(len(projections)):
-        weight = weights[i]
-        total += weight if projections[i] <= level else 0.0
-    return total
+def _project(gauge: Gauge, w: Floats) -> tuple[float, float]:
+    """Write the projections. Gives their mean and their deviation, with the far ones drawn in."""
+    size, mean, square, cap = len(gauge.amounts), 0.0, 0.0, np.inf
+    for index in range(len(gauge.blocks)):
+        part = gauge.projections[index * size : (index + 1) * size]
+        combine(part, gauge.blocks[index], w)
+        for peek in range(_PEEKS if index == 0 else 0):
+            value, smaller = abs(part[peek * size // _PEEKS]), 0
+            for other in range(_PEEKS):
+                smaller += abs(part[other * size // _PEEKS]) <= value
+            cap = min(cap, 30 * value) if 2 * smaller > _PEEKS and value > 0 else cap
+        for i in range(size):
+            near = part[i] if abs(part[i]) < cap else 0.0
+            mean, square = mean + near, square + near * near
+    mean /= len(gauge.weights)
+    return mean, np.sqrt(max(square / len(gauge.weights) - mean * mean, 1e-300))
 
 
 @inlined
-def _bracket(gauge: Gauge, start: float, spread: float) -> tuple[float, float, float]:
-    """Levels `low < high` between which the filling ends, and the weight through `low`.
+def _violated(projections: Floats, weights: Floats, level: float) -> tuple[float, float]:
+    """The weight of the positive points up to `level`, and that of the negative ones beyond it."""
+    positive, negative = 0.0, 0.0
+    for i in range(len(projections)):
+        weight, below = weights[i], projections[i] <= level
+        positive += weight if below & (weight > 0) else 0.0
+        negative -= 0.0 if below | (weight > 0) else weight
+    return positive, negative
+
+
+@inlined
+def _bracket(gauge: Gauge, start: float, spread: float) -> tuple[float, float, float, float]:
+    """Levels `low < high` around the best plane, the positive weight up to `low`, and the negative beyond `high`.
 
     A few Newton-like vector passes leave few points between them, where a selection would branch on every point.
     """
-    low, high, before, through, level = -np.inf, np.inf, 0.0, gauge.total, start
+    low, high, before, after, low_excess, high_excess, level = -np.inf, np.inf, 0.0, 0.0, -np.inf, np.inf, start
     for attempt in range(8):
-        weight = _weight_through(gauge.projections, gauge.weights, level)
-        if weight >= gauge.wanted:
-            high, through = level, weight
+        positive, negative = _violated(gauge.projections, gauge.weights, level)
+        excess = max(min((positive - negative) / gauge.bulk, 1.0), -1.0)
+        if positive >= negative:
+            high, after, high_excess = level, negative, excess
         else:
-            low, before = level, weight
-        if (through - before) / gauge.total < max(_FEW / len(gauge.weights), 0.002):
+            low, before, low_excess = level, positive, excess
+        if high_excess - low_excess < max(_FEW / len(gauge.weights), 0.002):
             break
         # Each step goes a little too far, so that the bracket closes from both sides.
-        missing = (gauge.wanted - weight) * 1.1 + (1 if weight < gauge.wanted else -1) * 5e-4 * gauge.total
-        slope = (high - low) / (through - before) if high - low < np.inf else 3 * 2**attempt * spread / gauge.total
-        level += missing * slope
+        slope = (high - low) / (high_excess - low_excess) if high - low < np.inf else 3 * 2**attempt * spread
+        level -= (1.1 * excess + (5e-4 if positive >= negative else -5e-4)) * slope
         level = level if low < level < high else (low + high) / 2
-    return low, high, before
+    return low, high, before, after
 
 
 @inlined
-def _last_filled(gauge: Gauge, low: float, high: float, before: float) -> tuple[float, float]:
-    """The projection in (low, high] at which the filling ends, and the share of its points that is filled."""
+def _balance(gauge: Gauge, low: float, high: float, before: float, after: float) -> tuple[float, float, float]:
+    """The projection in (low, high] of the best plane, and the shares that count of the two classes' points on it."""
     values, weights, count = gauge.candidates[0], gauge.candidates[1], 0
     for i in range(len(gauge.projections)):
         value = gauge.projections[i]
         if (value > low) & (value <= high):
             values[count], weights[count] = value, gauge.weights[i]
             count += 1
-    pivot, share = high, 1.0
+    pivot, positive_share, negative_share = high, 0.0, 0.0
     while count:
-        pivot, below, equal = values[count // 2], 0.0, 0.0
+        pivot, positive, negative, positive_on, negative_on = values[count // 2], before, after, 0.0, 0.0
         for i in range(count):
-            below, equal = below + weights[i] * (values[i] < pivot), equal + weights[i] * (values[i] == pivot)
-        share = min(max((gauge.wanted - before - below) / (equal + 1e-300), 0.0), 1.0)
-        lower = before + below >= gauge.wanted
-        if not lower and before + below + equal >= gauge.wanted:
+            up, down = max(weights[i], 0.0), max(-weights[i], 0.0)
+            positive, negative = positive + up * (values[i] < pivot), negative + down * (values[i] > pivot)
+            positive_on, negative_on = (
+                positive_on + up * (values[i] == pivot),
+                negative_on + down * (values[i] == pivot),
+            )
+        excess = positive - negative
+        positive_share = min(-excess / positive_on, 1.0) if excess < 0 else 0.0
+        negative_share = min(excess / negative_on, 1.0) if excess > 0 else 0.0
+        lower, kept = excess > negative_on, 0
+        if lower:
+            after = negative + negative_on
+        elif -excess > positive_on:
+            before = positive + positive_on
+        else:
             break
-        before, kept = before if lower else before + below + equal, 0
         for i in range(count):
             values[kept], weights[kept] = values[i], weights[i]
             kept += (values[i] < pivot) if lower else (values[i] > pivot)
         count = kept
-    return pivot, share
+    return pivot, positive_share, negative_share
 
 
 @kernel
 def support(gauge: Gauge, w: Floats, cut: Floats) -> float:
     """Write the cut at w, and give the best offset b."""
-    amounts, size, mean, square = gauge.amounts, len(gauge.amounts), 0.0, 0.0
-    for index in range(len(gauge.blocks)):
-        part = gauge.projections[index * size : (index + 1) * size]
-        combine(part, gauge.blocks[index], w)
-        for i in range(size):
-            mean, square = mean + part[i], square + part[i] * part[i]
-    mean /= len(gauge.weights)
-    spread = np.sqrt(max(square / len(gauge.weights) - mean * mean, 1e-300))
-    low, high, before = _bracket(gauge, mean + gauge.guess[0] * spread, spread)
-    last, share = _last_filled(gauge, low, high, before)
-    gauge.guess[0] = max(min((last - mean) / spread, 5.0), -5.0)
+    amounts, size = gauge.amounts, len(gauge.amounts)
+    mean, spread = _project(gauge, w)
+    low, high, before, after = _bracket(gauge, mean + gauge.guess[0] * spread, spread)
+    level, positive_share, negative_share = _balance(gauge, low, high, before, after)
+    gauge.guess[0] = max(min((level - mean) / spread, 5.0), -5.0)
     fill(cut, 0.0)
+    fill(gauge.magnitudes, 0.0)
     for index in range(len(gauge.blocks)):
         span = slice(index * size, (index + 1) * size)
-        part, weights, negative = gauge.projections[span], gauge.weights[span], gauge.negative[span]
+        part, weights = gauge.projections[span], gauge.weights[span]
         for i in range(size):
-            amounts[i] = negative[i] - weights[i] * (1.0 if part[i] < last else (share if part[i] == last else 0.0))
+            weight, value = weights[i], part[i]
+            share = positive_share if weight > 0 else negative_share
+            amounts[i] = -weight * (share if value == level else (1.0 if (value < level) == (weight > 0) else 0.0))
         for j in range(len(w)):
-            cut[j] += dot(amounts, gauge.blocks[index, j])
-    return -last
+            column, total, magnitude = gauge.blocks[index, j], 0.0, 0.0
+            for i in range(size):
+                term = amounts[i] * column[i]
+                total, magnitude = total + term, magnitude + abs(term)
+            cut[j] += total
+            gauge.magnitudes[j] += magnitude
+    return -level

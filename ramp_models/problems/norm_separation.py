@@ -12,8 +12,10 @@ from ramp_models.arrays import Floats
 from ramp_models.hyperplane import Hyperplane
 from ramp_models.problems.base import EPSILON, Separation, dense
 from ramp_models.problems.protocol import Formulation
-from ramp_models.problems.rank import dependent_columns
+from ramp_models.problems.rank import dependent_columns, typical_spreads
 from ramp_models.problems.region import Region
+
+_STEEPEST_ROW = 1e6  # for an engine, in units of the usual cut
 
 
 class NormSeparation(Separation):
@@ -28,7 +30,7 @@ class NormSeparation(Separation):
             raise ValueError(f"p must be at least 1, or math.inf, not {p}")
         self.p = float(p)
         super().__init__(X, y, weights=weights)
-        self.usable = ~dependent_columns(dense(self.X))
+        self.usable = ~dependent_columns(self.X)
         if not self.usable.any():
             raise ValueError("every feature is constant, so no hyperplane can tell the points apart")
 
@@ -40,6 +42,15 @@ class NormSeparation(Separation):
     @property
     def dropped_columns(self) -> tuple[int, ...]:
         return tuple(np.flatnonzero(~self.usable).tolist())
+
+    def usable_points(self) -> Floats:
+        return dense(self.X if self.usable.all() else self.X[:, self.usable])
+
+    def widened(self, values: Floats) -> Floats:
+        """From the usable columns, along the last axis, to all of them."""
+        full = np.zeros((*values.shape[:-1], self.d))
+        full[..., self.usable] = values
+        return full
 
     def norm(self, w: Floats) -> float:
         largest = np.abs(w).max()
@@ -62,23 +73,44 @@ class NormSeparation(Separation):
         return super().is_feasible(hyperplane) and bool(hyperplane.w.any()) and not hyperplane.w[~self.usable].any()
 
     def is_zero(self, hyperplane: Hyperplane, objective: float) -> bool:
-        sample = dense(self.X[:: max(self.n // 200, 1)])
-        noise = (1e-13 * np.ptp(sample, axis=0) + 4 * EPSILON * np.abs(sample).max(axis=0)) @ np.abs(hyperplane.w)
-        return bool(objective * self.norm(hyperplane.w) <= noise * self.weights.sum())
+        """Every violation must be within the rounding of an ordinary point, whatever the weights and the far cells."""
+        if objective == 0:
+            return True
+        sample, w = self.X[:: max(self.n // 100, 1)][:, self.usable], np.abs(hyperplane.w[self.usable])
+        centre, spreads = typical_spreads(dense(sample))
+        least = 1e-13 * w.max() * spreads.min() + 4 * EPSILON * np.abs(centre) @ w
+        if objective * self.norm(w) > (least + 1e-13 * spreads @ w) * self.weights.sum():
+            return False
+        margins = self.margins(hyperplane)
+        sizes = np.minimum(np.abs(dense(self.X[margins < 0][:, self.usable]) - centre), spreads)
+        return bool(np.all(-margins[margins < 0] <= least + 1e-13 * sizes @ w))
 
     def trivial_plane(self) -> Hyperplane:
         w = np.zeros(self.d)
         w[np.argmax(self.usable)] = 1
-        return Hyperplane(w, -float(np.mean(self.X @ w)))
+        return Hyperplane(w, -float(np.median(self.X @ w)))
+
+    def _clear_of_heavy_points(self, plane: Hyperplane, margins: Floats) -> Hyperplane:
+        """The plane passes through some points, and the rounding of a heavy one's margin may outweigh all the rest."""
+        near = np.flatnonzero(np.abs(margins) <= 1e-6 * np.median(np.abs(margins[:: max(self.n // 50, 1)])))
+        noise = (self.d + 4) * EPSILON * (abs(self.X[near]) @ np.abs(plane.w) + abs(plane.b))
+        risks = self.weights[near] * np.maximum(noise - margins[near], 0)
+        if not risks.sum() > 1e-9 * -(self.weights @ np.minimum(margins, 0)):
+            return plane
+        worst = np.argmax(risks)
+        moved = Hyperplane(plane.w, plane.b + self.y[near[worst]] * (2 * noise[worst] - margins[near[worst]]))
+        return moved if self.objective(moved) <= self.objective(plane) * (1 + 1e-9) else plane
 
     def polished(self, hyperplane: Hyperplane) -> Hyperplane:
         """With unit norm, and halfway between the classes if it can pass between them."""
         w = np.where(self.usable, hyperplane.w, 0)
         if not (length := self.norm(w)):
             return hyperplane
-        projections = self.X @ (w / length)
+        projections, b = self.X @ (w / length), hyperplane.b / length
         top, bottom = projections[self.y < 0].max(), projections[self.y > 0].min()
-        return Hyperplane(w / length, -(top + bottom) / 2 if top <= bottom else hyperplane.b / length)
+        if top <= bottom:
+            return Hyperplane(w / length, -(top + bottom) / 2)
+        return self._clear_of_heavy_points(Hyperplane(w / length, b), self.y * (projections + b))
 
     def _unit_sphere(self, model: Model, lower: Floats, upper: Floats) -> None:
         """Add w, with `|w|_q = 1`."""
@@ -123,24 +155,32 @@ class NormSeparation(Separation):
         """The points appear only through cuts on the gauge, so the model's size does not depend on n."""
         from ramp_models.kernels.gauge import new_gauge, support
 
-        gauge = new_gauge(dense(self.X), self.y, self.weights)
+        gauge = new_gauge(self.usable_points(), self.y, self.weights)
         model = Model()
         self._unit_sphere(model, region.lower[:-1], region.upper[:-1])
         w, total = model["w"], model.continuous("total", lower=0)
 
         def cut_at(direction: Floats) -> tuple[Floats, float]:
-            cut = np.empty(self.d)
-            return cut, support(gauge, np.array(direction), cut)
+            offset = support(gauge, direction[self.usable], cut := np.empty(len(gauge.magnitudes)))
+            return self.widened(cut), offset
 
         # Rows in units of the objective's size meet the engines' absolute tolerances evenly.
         known = np.empty((0, self.d)) if region.cuts is None else region.cuts
         middle = (np.maximum(region.lower[:-1], -1) + np.minimum(region.upper[:-1], 1)) / 2
-        unit = float(np.append(known @ middle, 1e-6 * np.abs(known)).max(initial=0)) or 1.0
-        model.require(total >= known / unit @ w)
+        lengths = np.abs(known).max(axis=1)
+        usual = float(np.quantile(lengths, 0.25)) if len(known) else 1.0
+        unit = max(float((known @ middle)[lengths <= _STEEPEST_ROW * usual].max(initial=0)), 1e-6 * usual) or 1.0
+
+        def row(cuts: Floats) -> Floats:
+            """As g is never negative, a fraction of a cut is a cut. That tames those which huge cells make steep."""
+            steepness = np.abs(cuts).max(axis=-1, keepdims=True) / (_STEEPEST_ROW * max(usual, unit))
+            return np.asarray(cuts / unit / np.maximum(steepness, 1))
+
+        model.require(total >= row(known) @ w)
         model.minimize(unit * total)
 
         def separate(values: Values) -> Constraint:
-            return total >= w @ cut_at(values["w"])[0] / unit
+            return total >= w @ row(cut_at(values["w"])[0])
 
         def fill_in(hyperplane: Hyperplane) -> Values:
             direction = hyperplane.w / self.norm(hyperplane.w)

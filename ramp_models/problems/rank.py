@@ -1,28 +1,88 @@
 """Which columns add nothing to those before them."""
 
 import numpy as np
+from scipy import sparse
 
-from ramp_models.arrays import Floats, Mask
-from ramp_models.problems.base import EPSILON
+from ramp_models.arrays import Floats, Mask, Matrix
+from ramp_models.problems.base import EPSILON, dense
 
 _TOLERANCE = 1e-7  # as in R's lm
+_FAR = 100.0  # in typical spreads
+_BLOCK = 64  # columns that are made dense and projected together
+_MOST_DENSE = 100_000_000  # entries of sparse data's independent columns
+_MOST_WORK = 1e11
 
 
-def dependent_columns(X: Floats) -> Mask:
+def typical_spreads(X: Floats) -> tuple[Floats, Floats]:
+    """Each column's median, and the median distance from it of the cells that differ. That is 0 if none does."""
+    centre = np.partition(X, len(X) // 2, axis=0)[len(X) // 2]
+    distances = np.sort(np.abs(X - centre), axis=0)
+    return centre, distances[(np.count_nonzero(distances == 0, axis=0) + len(X) - 1) // 2, np.arange(X.shape[1])]
+
+
+def _refuse_too_large(X: Matrix) -> None:
+    (n, d), rank = X.shape, min(X.shape)
+    if sparse.issparse(X) and (n * rank > _MOST_DENSE or (n * d * rank > _MOST_WORK and n * d > _MOST_DENSE)):
+        raise ValueError(
+            f"{n:,} x {d:,} is too large for Lp separation, which holds the independent columns of sparse data dense:"
+            " select fewer features or rows, or use the ramp loss"
+        )
+
+
+def _centre_and_row_scales(X: Matrix) -> tuple[Floats, Floats]:
+    """Scaling a row, with its 1 for the offset, keeps the rank. So far rows are drawn in, to hide no other."""
+    centre, spreads = typical_spreads(dense(X[:: -(-X.shape[0] // max(min(200, 2_000_000 // X.shape[1]), 9))]))
+    inverse = np.divide(1 / _FAR, spreads, out=np.zeros(len(spreads)), where=spreads > 0)
+    if sparse.issparse(X):
+        sizes = sparse.csr_array(
+            (np.abs(X.data - centre[X.indices]) * inverse[X.indices], X.indices, X.indptr), X.shape
+        )
+        return centre, 1 / np.maximum(sizes.max(axis=1).toarray().ravel(), 1)
+    sizes = np.abs(X - centre) * inverse
+    return centre, 1 / np.maximum(sizes.max(axis=1), 1) if sizes.max() > 1 else np.ones(len(X))
+
+
+def _centred(columns: Floats, centre: Floats, scales: Floats) -> tuple[Floats, Floats]:
+    """The scaled columns, less the offset's part and at unit length, and the share of that which is only noise."""
+    centred = columns - centre
+    centred *= scales[:, None]
+    centred -= scales[:, None] * (scales @ centred / (scales @ scales))
+    spread = np.sqrt(np.einsum("ij,ij->j", centred, centred)) + 1e-300
+    centred /= spread
+    noise = 4 * EPSILON * np.abs(centre) * np.linalg.norm(scales)
+    return centred, np.maximum(np.minimum(noise, spread) / spread, _TOLERANCE)
+
+
+def _clearly_independent(X: Matrix) -> bool:
+    """The Gram matrix settles the usual case, where no column comes close, far faster than a QR factorisation."""
+    columns, noise = _centred(dense(X), *_centre_and_row_scales(X))
+    try:
+        np.linalg.cholesky(columns.T @ columns - np.diag(np.maximum(1e-8, 4 * noise**2)))
+    except np.linalg.LinAlgError:
+        return False
+    return True
+
+
+def dependent_columns(X: Matrix) -> Mask:
     """The columns that, once centred, are constant or combinations of earlier ones."""
-    centred = X - X[0]
-    centred -= centred.mean(axis=0)
-    spread = np.sqrt(np.einsum("ij,ij->j", centred, centred))
-    noise = 4 * EPSILON * (np.abs(X[0]) * np.sqrt(len(X)) + spread)
-    dependent = spread <= noise
-    # The Gram matrix settles the usual case, where no column comes close, far faster than a QR factorisation.
-    if not dependent.any() and np.linalg.eigvalsh(centred.T @ centred / np.outer(spread, spread))[0] > 1e-8:
-        return np.asarray(dependent)
-    basis = np.empty((min(X.shape), 0))
-    for j, column in enumerate(np.transpose(np.linalg.qr(centred, mode="r"))):
+    _refuse_too_large(X)
+    n, d = X.shape
+    # Columns that are independent on some rows are so on all.
+    if d < n and any(_clearly_independent(X[::stride]) for stride in sorted({n // (10 * d + 1000) or 1, 1})[::-1]):
+        return np.zeros(d, dtype=bool)
+    centre, scales = _centre_and_row_scales(X)
+    X = X.tocsc() if sparse.issparse(X) else X
+    dependent, basis, rank = np.ones(d, dtype=bool), np.empty((min(n - 1, d), n)), 0
+    for start in range(0, d, _BLOCK):
+        block, noise = _centred(dense(X[:, start : start + _BLOCK]), centre[start : start + _BLOCK], scales)
+        columns, known = block.T.copy(), rank
         for _ in range(2):
-            column = column - basis @ (basis.T @ column)
-        dependent[j] |= (length := np.linalg.norm(column)) <= max(_TOLERANCE * spread[j], noise[j])
-        if not dependent[j]:
-            basis = np.column_stack([basis, column / length])
-    return np.asarray(dependent)
+            columns -= columns @ basis[:known].T @ basis[:known]
+        for j in np.flatnonzero(np.linalg.norm(columns, axis=1) > noise):
+            for _ in range(2):
+                columns[j] -= basis[known:rank] @ columns[j] @ basis[known:rank]
+            if (length := np.linalg.norm(columns[j])) > noise[j]:
+                basis[rank], dependent[start + j], rank = columns[j] / length, False, rank + 1
+            if rank == len(basis):
+                return dependent
+    return dependent

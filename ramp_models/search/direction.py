@@ -8,9 +8,12 @@ from ramp_backends.adapter import Settings
 from ramp_models.arrays import Floats
 from ramp_models.heuristics.direction_space import REACH, DirectionSpace
 from ramp_models.incumbent import FramedIncumbent
+from ramp_models.kernels.polytope import Polytope
 from ramp_models.problems.region import UNDECIDED, Region
 from ramp_models.search import direction_kernel
 from ramp_models.search.dive import Batch, Harvest, Tally, loaded
+
+_MOST_REFUSALS = 50
 
 
 class DirectionSearch:
@@ -19,34 +22,63 @@ class DirectionSearch:
     def __init__(self, incumbent: FramedIncumbent, settings: Settings) -> None:
         self._incumbent, self._settings = incumbent, settings
         self._workspaces: dict[int, direction_kernel.Directions] = {}
-        self._root: Floats | None = None
-        while self._root is None or (self.space.outgrown and not incumbent.ledger.proved):
+        self._refusals = 0
+        while True:
             self.space = DirectionSpace.settled(incumbent)
-            if self.space.problem.p == 2 and not incumbent.ledger.proved:
+            if self.space.problem.p == 2 and not self._interrupted:
                 self.space = DirectionSpace(incumbent, turned=True)
             self._root = self._bounding_box()
+            if not self.space.outgrown or incumbent.ledger.proved or incumbent.ledger.out_of_time:
+                break
 
-    def _bounding_box(self) -> Floats:
-        """The root node. For p = 1 its longest side is the answer, so the sides that matter are found exactly."""
-        space, incumbent, exact = self.space, self._incumbent, self.space.problem.p == 1
-        gap = self._settings.gap / 2
-        sides = np.full((2, space.width), REACH)
+    @property
+    def _interrupted(self) -> bool:
+        return self._incumbent.ledger.out_of_time or self._incumbent.ledger.proved or self.space.outgrown
+
+    def _sides(self, sides: Floats) -> Floats:
+        """Narrow how far the polytope reaches down and up each axis. For p = 1 those that matter are found exactly."""
+        space, exact, gap = self.space, self.space.problem.p == 1, self._settings.gap / 2
         for column in np.argsort(-np.abs(space.best_direction())):
             for row, sign in enumerate((-1, 1)):
-                if incumbent.ledger.out_of_time or space.outgrown or incumbent.ledger.proved:
-                    break
-                enough = space.level / incumbent.level * (1 + gap) if exact else 0.0
-                extent = space.extent(sign * np.eye(space.width)[column], gap / 2 if exact else 0.05, enough)
-                sides[row, column] = min(max(extent, 0) * (1 + 1e-9), REACH)
+                if self._interrupted:
+                    return sides
+                enough = min(space.level / self._incumbent.level * (1 + gap), sides[row, column] / 2) if exact else 0.0
+                extent = space.extent(sign * (np.arange(space.width) == column), gap / 2 if exact else 0.05, enough)
+                sides[row, column] = min(max(extent, 0) * (1 + 1e-9), sides[row, column])
                 space.lp.lower[:], space.lp.upper[:] = -sides[0] / space.units, sides[1] / space.units
-        longest = space.problem.norm(sides.max(axis=0))
-        bound = space.level / longest if 0 < longest < REACH else 0.0
+        return sides
+
+    def _bounding_box(self) -> Floats:
+        """The root node, whose longest side is the answer for p = 1.
+
+        The polytope is convex and holds 0, so it lies within the artificial box if it touches none of its sides. A
+        point on a side at `REACH` has that norm, and the search bounds nothing while there may be one.
+        """
+        space = self.space
+        for _ in range(12):
+            sides = self._sides(np.tile(space.box, (2, 1)))
+            if space.lp.errors.max() > 1e-10:  # huge cells cancel in some cuts, whose rounding grows with the box
+                sides = self._sides(self._sides(sides))
+            touched = (sides.max(axis=0) >= space.box) & (space.box < REACH)
+            if self._interrupted or not touched.any():
+                break
+            space.rescale(np.where(touched, 1e4, 1.0))
+        self._enclosed, longest = not touched.any(), space.problem.norm(sides.max(axis=0))
+        bound = space.level / longest if self._enclosed and 0 < longest < REACH else 0.0
         return np.concatenate([[bound], -sides[0] / space.units, sides[1] / space.units])
+
+    def _offer(self, lp: Polytope) -> bool:
+        """A point that seems far better, and is not, shows that rounding decides the objective."""
+        promise = lp.best[-1] * self._incumbent.level / self.space.level
+        better = self.space.offer(lp)
+        self._refusals += not better and promise > 1 + self._settings.gap / 2
+        return better
 
     def explore(self, slot: int, nodes: Floats, tally: Tally) -> Harvest:
         space = self.space
         # For p = 1 the root is the whole search. Beyond the artificial box nothing can be proved.
-        if space.problem.p == 1 or space.level >= REACH * tally.cutoff:
+        beyond = not self._enclosed or space.level >= REACH * tally.cutoff
+        if space.problem.p == 1 or beyond or self._refusals > _MOST_REFUSALS:
             tally.floor = nodes[:, 0].min()
             return Harvest()
         if slot not in self._workspaces:
@@ -58,16 +90,16 @@ class DirectionSearch:
         untouched = loaded(workspace.stack, nodes, tally)
         direction_kernel.explore(workspace, tally)
         left = np.concatenate([untouched, workspace.stack[: tally.top]])
-        return Harvest([Batch(self.explore, left)], partial(space.offer, workspace.lp) if tally.found else None)
+        return Harvest([Batch(self.explore, left)], partial(self._offer, workspace.lp) if tally.found else None)
 
     def roots(self) -> list[Batch]:
-        assert self._root is not None
         return [Batch(self.explore, self._root[None, :])]
 
     def hull(self, batches: list[Batch]) -> Region:
         """On the unit sphere. A better plane's point has a norm of 1 or more, so scaling brings it towards 0."""
         space, nodes = self.space, np.concatenate([batch.nodes for batch in batches])
         lower, upper = np.split(nodes[:, 1:] * np.tile(space.units, 2), 2, axis=1)
-        middle, radius = (upper + lower) / 2 @ space.axes.T, (upper - lower) / 2 @ np.abs(space.axes.T)
+        middle, radius = space.outward((upper + lower) / 2), space.outward((upper - lower) / 2, sizes=True)
+        radius += 0 if self._enclosed else 1
         ends = (middle - radius).min(axis=0, initial=0), (middle + radius).max(axis=0, initial=0)
         return Region(np.append(ends[0], -np.inf), np.append(ends[1], np.inf), np.full(space.problem.n, UNDECIDED))

@@ -6,13 +6,14 @@ A node is its bound on the objective, then its box's corners.
 from typing import NamedTuple
 
 from ramp_models.arrays import Floats
+from ramp_models.kernels.cutting import consult
 from ramp_models.kernels.jit import copy, dot, inlined, kernel
 from ramp_models.kernels.polytope import (
     CLOCK,
     ORACLE_WORK,
     WORK,
+    WORK_LIMIT,
     Polytope,
-    consult,
     dual_bound,
     norm,
     optimise,
@@ -23,6 +24,7 @@ from ramp_models.search.cells import corners
 from ramp_models.search.dive import Tally, going
 
 _ORACLE_SHARE = 0.35
+_MOST_WORK_A_NODE = 200_000_000
 
 
 class Directions(NamedTuple):
@@ -51,27 +53,31 @@ def _set_chords(search: Directions) -> tuple[float, float]:
 
 
 @inlined
-def _relax(search: Directions, wanted: float, enough: float) -> float:
-    """The chords' maximum, with new cuts while they may bring it below `enough`.
+def _relax(search: Directions, wanted: float, enough: float) -> tuple[float, bool]:
+    """The chords' maximum, with new cuts while they may bring it below `enough`, and whether rounding blocks the way.
 
     A point that seems to have the `wanted` norm must be checked against the data. Others are checked only while
     the data has had less than its share of the work, which suits both few and very many points.
     """
     lp = search.lp
+    lp.counters[WORK_LIMIT] = lp.counters[WORK] + _MOST_WORK_A_NODE
     start_at_corner(lp)
     bound = optimise(lp, enough)
     for _ in range(4 * len(lp.point)):
         promising = norm(lp.point, lp.units, search.q) > wanted
         if bound < enough or not (promising or lp.counters[ORACLE_WORK] < _ORACLE_SHARE * lp.counters[WORK]):
             break
-        gauge = consult(lp, lp.point, search.q)
-        if gauge <= 1 + 1e-9 or lp.best[-1] > wanted:
+        if lp.counters[WORK] >= lp.counters[WORK_LIMIT]:
             break
+        gauge, useful = consult(lp, lp.point, search.q)
+        if not useful or lp.best[-1] > wanted:
+            # Neither a cut nor a better plane, from a point that must give one of them.
+            return bound, norm(lp.point, lp.units, search.q) > wanted * (1 + 1e-7) and not lp.best[-1] > wanted
         hopeless = dot(lp.point, lp.objective) / gauge > enough
         bound = min(bound, optimise(lp, enough))
         if hopeless and not promising:
             break
-    return bound
+    return bound, False
 
 
 @inlined
@@ -100,7 +106,7 @@ def _choose(search: Directions, length: float) -> tuple[int, float]:
 
 @inlined
 def _examine(search: Directions, node: Floats, tally: Tally) -> tuple[int, float]:
-    """Raise the node's bound and shrink its box. Gives the side to split and where, or -2 to look again."""
+    """Raise the node's bound and shrink its box. Gives the side to split and where, -1 if done, or -2 to look again."""
     lp, wanted = search.lp, search.level / tally.cutoff
     lower, upper = corners(node, len(lp.units))
     copy(lp.lower, lower)
@@ -108,7 +114,7 @@ def _examine(search: Directions, node: Floats, tally: Tally) -> tuple[int, float
     length, constant = _set_chords(search)
     enough = min(power(wanted / length, search.q), 2.0 * len(lower)) * (1 - 1e-12) - constant
     clock = lp.counters[CLOCK]
-    bound = _relax(search, wanted, enough)
+    bound, blocked = _relax(search, wanted, enough)
     if lp.best[-1] * tally.level > search.level * (1 + 1e-9):
         tally.found = 1
     if bound < enough:
@@ -117,6 +123,8 @@ def _examine(search: Directions, node: Floats, tally: Tally) -> tuple[int, float
     longest = length * max(bound + constant, 1e-300) ** (1 / search.q)
     if longest < search.reach:
         node[0] = max(node[0], search.level / longest * (1 - 1e-12))
+    if blocked:
+        return -1, 0.0
     _shrink(lp, (dual_bound(lp, -1, 0.0) - enough) * (1 + 1e-9) + 1e-300)
     copy(lower, lp.lower)
     copy(upper, lp.upper)

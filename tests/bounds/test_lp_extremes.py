@@ -1,0 +1,67 @@
+"""Lp separation with huge cells and extreme weights, and at sizes that strain its limits."""
+
+import numpy as np
+import pytest
+from scipy import sparse
+
+import ramp_models as rm
+from exact_lp import exact_objective, exact_optimum, huge_problem
+
+
+def test_huge_cells_and_weights_leave_the_exact_optimum_proved(case):
+    problem = huge_problem(case, n=9)
+    best, result = exact_optimum(problem), rm.solve(problem, threads=1, start=None if case % 3 else "auto")
+    assert (result.status, result.dropped_columns) == ("optimal", ())
+    assert result.bound <= best * (1 + 1e-7) + 1e-12
+    assert exact_objective(problem, result.hyperplane) == pytest.approx(best, rel=1.1e-4, abs=1e-12)
+
+
+def with_a_free_huge_cell(p, code):
+    """The cell is on its own side of the best plane for the other points, which so stays the best."""
+    X, y = rm.data.type_b(300, 5, outliers=0, seed=3)
+    rest = rm.solve(rm.NormSeparation(X[1:], y[1:], p))
+    X[0, 0] = code * np.sign(rest.hyperplane.w[0] * y[0])
+    return rm.NormSeparation(X, y, p), rest.objective
+
+
+@pytest.mark.parametrize("p", [1, 2, np.inf])
+@pytest.mark.parametrize("code", [1e9, 1e18])
+def test_a_huge_cell_on_its_own_side_changes_nothing(p, code):
+    problem, best = with_a_free_huge_cell(p, code)
+    assert rm.heuristic(problem).objective == pytest.approx(best, rel=1e-3)
+    for backend in ("native",):
+        result = rm.solve(problem, backend=backend)
+        assert (result.status, result.objective) == ("optimal", pytest.approx(best, rel=1e-4))
+
+
+@pytest.mark.parametrize("p", [1, 2, np.inf])
+def test_rows_of_codes_in_both_classes_are_proved_as_far_as_doubles_go(p):
+    """Such rows force `sum(w) = 0` to within the code's inverse, so the optimum hardly depends on the code."""
+    X, y = rm.data.type_b(100, 4, seed=1)
+    both = np.isin(np.arange(100), [y.argmin(), y.argmax()])[:, None]
+    mild, large, huge = (rm.solve(rm.NormSeparation(np.where(both, c, X), y, p)) for c in (1e6, 1e9, 1e18))
+    assert (large.status, large.objective) == ("optimal", pytest.approx(mild.objective, rel=2e-4))
+    assert (huge.status, huge.stopped_by) == ("feasible", "precision")
+    assert huge.bound <= large.objective
+    assert "precision" in huge.reason
+
+
+@pytest.mark.parametrize("held", [np.asarray, sparse.csr_array])
+def test_a_huge_row_neither_makes_nor_hides_a_dependence(held):
+    X, y = rm.data.type_b(40, 3)
+    X[5] = 2.0**60
+    assert rm.NormSeparation(held(X), y).dropped_columns == ()
+    assert rm.NormSeparation(held(np.column_stack([X, X[:, 0] - 2 * X[:, 2]])), y).dropped_columns == (3,)
+
+
+def test_wide_sparse_data_keeps_its_first_independent_columns_and_separates():
+    X = sparse.random_array((80, 20_000), density=0.02, rng=np.random.default_rng(0))
+    problem = rm.NormSeparation(X, np.arange(80) % 2)
+    assert problem.usable.sum() == np.linalg.matrix_rank(np.diff(problem.usable_points(), axis=0)) == 79
+    result = rm.solve(problem)
+    assert (result.status, result.objective) == ("optimal", 0)
+
+
+def test_sparse_data_that_cannot_be_held_dense_is_refused():
+    with pytest.raises(ValueError, match="too large for Lp separation"):
+        rm.NormSeparation(sparse.eye_array(20_000, 50_000), np.arange(20_000) % 2)
