@@ -5,20 +5,23 @@ which would cost more than the arithmetic of a small node.
 """
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any, TypeVar, cast
 
 import numba
 import numpy as np
 from numba.core import event
+from numba.core.compiler import Compiler
 
 from ramp_models.arrays import Floats
+from ramp_models.kernels.caching import cache_for
 from ramp_models.kernels.compiling import compilation_began, compilation_ended
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 # NaN and infinity keep their meaning, so a numerical failure fails every test that could prune.
 _REORDER = {"reassoc", "contract", "nsz", "arcp"}
-_OPTIONS = {"cache": True, "nogil": True, "error_model": "numpy", "_nrt": False, "no_cfunc_wrapper": True}
+_OPTIONS = {"fastmath": _REORDER, "nogil": True, "error_model": "numpy", "_nrt": False, "no_cfunc_wrapper": True}
 
 
 class _CompileListener(event.Listener):  # type: ignore[misc]
@@ -32,13 +35,39 @@ class _CompileListener(event.Listener):  # type: ignore[misc]
 event.register("numba:compile", _CompileListener())
 
 
+class _PartCompiler(Compiler):  # type: ignore[misc]
+    """Stops at LLVM's intermediate code, which is all that a calling kernel takes.
+
+    Otherwise each function becomes optimised machine code once for itself, and again in each caller above it.
+    """
+
+    def compile_extra(self, function: Callable[..., Any]) -> Any:
+        library = self.state.library = self.state.targetctx.codegen().create_library(function.__qualname__)
+        library._optimize_final_module = lambda: None
+        library._finalize_final_module = partial(setattr, library, "_finalized", True)
+        self.state.flags.no_compile = True
+        result = super().compile_extra(function)._replace(entry_point=partial(function))
+        result.target_context.insert_user_function(result.entry_point, result.fndesc, [library])
+        return result
+
+
 def kernel(function: Function) -> Function:
-    return cast(Function, numba.njit(fastmath=_REORDER, **_OPTIONS)(function))
+    """A kernel that Python calls."""
+    dispatcher = numba.njit(**_OPTIONS)(function)
+    dispatcher._cache = cache_for(function)
+    return cast(Function, dispatcher)
+
+
+def internal(function: Function, **options: bool) -> Function:
+    """A part of other kernels. Python would run it uncompiled."""
+    dispatcher = numba.njit(pipeline_class=_PartCompiler, no_cpython_wrapper=True, **_OPTIONS, **options)(function)
+    dispatcher._insert = lambda *_: None  # there is no machine code to enter in Python's table of signatures
+    return cast(Function, dispatcher)
 
 
 def inlined(function: Function) -> Function:
-    """A kernel that is only called from other kernels, in their hot loops."""
-    return cast(Function, numba.njit(fastmath=_REORDER, forceinline=True, **_OPTIONS)(function))
+    """A part of other kernels' hot loops."""
+    return internal(function, forceinline=True)
 
 
 def macro(function: Function) -> Function:

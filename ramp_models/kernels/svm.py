@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ramp_models.arrays import Floats, Integers
-from ramp_models.kernels.jit import add_scaled, combine, copy, dot, fill, inlined, kernel, largest_positive
+from ramp_models.kernels.jit import add_scaled, combine, copy, dot, fill, inlined, internal, largest_positive
 
 SOLVED, REACHED, STALLED = 0, 1, 2
 _VIOLATION = 1e-9
@@ -111,7 +111,7 @@ def _enter(svm: Svm, point: int, coordinates: Floats) -> None:
     svm.basis[size], svm.size[0], svm.urgency[point] = point, size + 1, 0.0
 
 
-@kernel
+@internal
 def _leave(orthogonal: Floats, triangle: Floats, basis: Integers, size: int, position: int) -> None:
     for k in range(position, size - 1):
         basis[k] = basis[k + 1]
@@ -194,7 +194,7 @@ def _counterweight(svm: Svm, point: int) -> int:
     return best
 
 
-@kernel
+@internal
 def _move(svm: Svm, point: int, sign: float, removing: np.bool_, target: float) -> int:
     """Move one multiplier until its point has margin 1, or it meets a bound, or the value reaches `target`."""
     for _ in range(len(svm.plane) + (len(svm.alpha) if removing else 2)):
@@ -233,7 +233,7 @@ def _move(svm: Svm, point: int, sign: float, removing: np.bool_, target: float) 
     return STALLED
 
 
-@kernel
+@internal
 def solve(svm: Svm, target: float, most_steps: int) -> int:
     """Optimise until SOLVED, which leaves `margins` up to date, or until the dual value has REACHED `target`."""
     margins, urgency, scores = svm.margins, svm.urgency, svm.scores
@@ -250,7 +250,7 @@ def solve(svm: Svm, target: float, most_steps: int) -> int:
     return STALLED
 
 
-@kernel
+@internal
 def exclude(svm: Svm, point: int) -> None:
     """Take a point out, starting from a solved state."""
     for position in range(svm.size[0]):
@@ -276,7 +276,7 @@ def _weighted_sum(svm: Svm, least: float) -> float:
     return total
 
 
-@kernel
+@internal
 def certified_value(svm: Svm, offset_reach: float) -> float:
     """A lower bound for planes with `|b| <= offset_reach`, recomputed from the multipliers alone."""
     total, last = _weighted_sum(svm, 0.0), len(svm.plane) - 1
@@ -284,7 +284,7 @@ def certified_value(svm: Svm, offset_reach: float) -> float:
     return float(total * (1 - 1e-13) - dot(normal, normal) / 2 - abs(svm.scratch[0, last]) * offset_reach)
 
 
-@kernel
+@internal
 def hulls_meet(svm: Svm, resolution: float) -> bool:
     """Whether the multipliers show that their points' two convex hulls come within `resolution` of each other."""
     total = _weighted_sum(svm, 1e-15 * svm.value[0])

@@ -9,7 +9,7 @@ import numpy as np
 
 from ramp_models.arrays import Floats, Integers, Mask
 from ramp_models.kernels.annealing import true_cost
-from ramp_models.kernels.jit import copy, dot, inlined, kernel, largest_positive
+from ramp_models.kernels.jit import copy, dot, inlined, internal, kernel, largest_positive
 from ramp_models.kernels.svm import (
     REACHED,
     SOLVED,
@@ -55,7 +55,7 @@ def _outlier_cost(search: Conflicts, point: int) -> float:
     return float(search.costs[point] * (2 if search.kind == RAMP else 1))
 
 
-@kernel
+@internal
 def _reaches(search: Conflicts, target: float) -> int:
     """Solve towards `target`, and give REACHED only on a certificate. LSP's target is that the hulls meet."""
     svm = search.svm
@@ -69,7 +69,7 @@ def _reaches(search: Conflicts, target: float) -> int:
     return REACHED if certified_value(svm, search.offset_reach) >= target else -1
 
 
-@kernel
+@internal
 def _pack(search: Conflicts, decisions: np.ndarray, value: float, room: float) -> float:
     """What the undecided points must add to the kept points' `value`, up to `room - value`.
 

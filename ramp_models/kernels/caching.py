@@ -1,0 +1,53 @@
+"""A disk cache for kernels that is never stale.
+
+numba keys a kernel's cache on its own file, though the machine code holds its callees and the constants that it reads.
+Here the key covers those too, and nothing else, so that an edit recompiles only what it can change.
+"""
+
+import hashlib
+import inspect
+import sys
+from collections.abc import Callable
+from contextlib import suppress
+from typing import Any
+
+from numba.core.caching import FunctionCache, IndexDataCacheFile, NullCache
+from numba.extending import is_jitted
+
+
+def _home(value: object, package: str) -> str | None:
+    """The module that defines a kernel, a kernel's state or a module of the package."""
+    if is_jitted(value) or (isinstance(value, type) and issubclass(value, tuple)):
+        return value.__module__
+    return value.__name__ if inspect.ismodule(value) and value.__name__.startswith(f"{package}.") else None
+
+
+def _fingerprint(name: str) -> str:
+    """Of a module's source and constants, and in turn of those of each module whose kernels or state it imports."""
+    digest, names = hashlib.sha256(), [name, "ramp_models.kernels.jit"]
+    for module in map(sys.modules.__getitem__, names):
+        values = [value for key, value in vars(module).items() if not key.startswith("__")]
+        constants = [value for value in values if isinstance(value, int | float | str | tuple)]
+        digest.update((inspect.getsource(module) + repr(constants)).encode())
+        names += sorted({home for value in values if (home := _home(value, name.split(".")[0]))} - {*names})
+    return digest.hexdigest()[:16]
+
+
+class _KernelCache(FunctionCache):  # type: ignore[misc]
+    def __init__(self, function: Callable[..., Any]) -> None:
+        super().__init__(function)
+        # The key goes in the file names: numba writes an index before its data, so a stamp alone could meet old code.
+        key = _fingerprint(function.__module__)
+        self._cache_file = IndexDataCacheFile(self.cache_path, f"{self._impl.filename_base}.{key}", key)
+
+    def save_overload(self, sig: object, data: object) -> None:
+        with suppress(OSError):  # a full disk costs only time
+            super().save_overload(sig, data)
+
+
+def cache_for(function: Callable[..., Any]) -> object:
+    """Without a writable folder, or without the source, each process compiles for itself."""
+    try:
+        return _KernelCache(function)
+    except (RuntimeError, OSError):
+        return NullCache()
