@@ -8,7 +8,8 @@ if TYPE_CHECKING:
     from ramp_models.algebra import Model
     from ramp_models.estimators import NormSeparationClassifier, RampLossClassifier, RampLossClassifierCV
     from ramp_models.exact import available_backends, solve
-    from ramp_models.heuristics import heuristic, ramp_path, tune
+    from ramp_models.fitting import heuristic, tune
+    from ramp_models.heuristics import ramp_path
     from ramp_models.hyperplane import Hyperplane
     from ramp_models.problems import HardMargin, LinearSeparation, NormSeparation, Problem, RampLoss
     from ramp_models.result import Interrupted, Progress, Result, Status
@@ -41,7 +42,17 @@ __all__ = [
 ]
 
 # Searched in order on a name's first use, the cheapest imports first.
-_HOMES = ("ramp_backends", ".hyperplane", ".result", ".algebra", ".problems", ".exact", ".heuristics", ".estimators")
+_HOMES = (
+    "ramp_backends",
+    ".hyperplane",
+    ".result",
+    ".algebra",
+    ".problems",
+    ".exact",
+    ".heuristics",
+    ".fitting",
+    ".estimators",
+)
 
 
 def __getattr__(name: str) -> Any:

@@ -27,6 +27,16 @@ class Hyperplane:
         object.__setattr__(self, "w", normal)
         object.__setattr__(self, "b", offset)
 
+    @classmethod
+    def of(cls, vector: Floats) -> "Hyperplane":
+        """From (w, b) as one vector."""
+        return cls(vector[:-1], vector[-1])
+
+    @property
+    def vector(self) -> Floats:
+        """(w, b) as one vector."""
+        return np.append(self.w, self.b)
+
     def decision_function(self, X: Matrix) -> Floats:
         """`w @ x + b` for each row of X."""
         return np.asarray(X @ self.w + self.b, dtype=np.float64)

@@ -4,18 +4,17 @@ import math
 
 import numpy as np
 
+from ramp_backends.certificate import Assumption, Bound
 from ramp_models.arrays import Floats
 from ramp_models.hyperplane import Hyperplane
 from ramp_models.ledger import Ledger
-from ramp_models.problems import HardMargin, LinearSeparation, NormSeparation, Problem, RampLoss
-from ramp_models.problems.base import Separation
+from ramp_models.problems import Problem, Separation, library_problem
 from ramp_models.problems.frame import Frame
 from ramp_models.result import StartReport
 
 
 def is_plain(problem: object) -> bool:
-    """A subclass may have added constraints, so only the four classes themselves are tightened and searched."""
-    return type(problem) in (RampLoss, HardMargin, LinearSeparation, NormSeparation)
+    return library_problem(problem) is not None
 
 
 class Incumbent:
@@ -31,35 +30,52 @@ class Incumbent:
     def level(self) -> float:
         return self.ledger.objective * self.factor
 
-    def _keep(self, plane: Hyperplane) -> bool:
-        objective = self._original.objective(plane) if self._original.is_feasible(plane) else math.inf
-        if better := objective < self.ledger.objective * (1 - 1e-12):
-            self.plane = self.inward(plane)
-            self.ledger.record(float(objective), plane)
-        return better
-
     def inward(self, plane: Hyperplane) -> Hyperplane:
         return plane
 
+    def _forms(self, plane: Hyperplane) -> list[Hyperplane]:
+        """In the user's units. A subclass's own rows or objective may not suit the polishing that it inherits."""
+        return [self._original.polished(plane), plane] if isinstance(self._original, Separation) else [plane]
+
+    def evaluated(self, plane: Hyperplane) -> tuple[float, Hyperplane] | None:
+        """A method's plane as the user would get it, after its true objective. None if it is not feasible."""
+        problem = self._original
+        valued = [(float(problem.objective(form)), form) for form in self._forms(plane) if problem.is_feasible(form)]
+        return min(valued, key=lambda pair: pair[0], default=None)
+
+    def _keep(self, objective: float, plane: Hyperplane) -> bool:
+        if better := objective + 1e-12 * abs(objective) < self.ledger.objective:
+            self.plane = self.inward(plane)
+            self.ledger.record(objective, plane)
+        return better
+
     def offer(self, plane: Hyperplane) -> bool:
         """Keep the plane if it is the best so far, and say so."""
-        return self._keep(plane)
+        return (found := self.evaluated(plane)) is not None and self._keep(*found)
 
     def offer_vector(self, plane: Floats) -> bool:
-        return bool(np.isfinite(plane).all()) and self.offer(Hyperplane(plane[:-1], plane[-1]))
+        return bool(np.isfinite(plane).all()) and self.offer(Hyperplane.of(plane))
 
     def offer_start(self, plane: Hyperplane) -> None:
         """The user's plane, in the user's units."""
-        feasible = self._original.is_feasible(plane)
-        self.ledger.start = StartReport(self._original.objective(plane) if feasible else None, None, feasible)
-        self._keep(plane)
+        objective = float(self._original.objective(plane)) if self._original.is_feasible(plane) else None
+        self.ledger.start = StartReport(objective, None, objective is not None)
+        self._keep(math.inf if objective is None else objective, plane)
+
+    def bound_outward(self, value: float) -> float:
+        """A method's bound in the user's units."""
+        return value
+
+    def claim(self, value: float, source: str, assumes: tuple[Assumption, ...] = ()) -> None:
+        """Pass a method's bound on to the certifier. The assumptions are in the user's units."""
+        self.ledger.claim(Bound(self.bound_outward(value), source, assumes))
 
     def set_bound(self, bound: float) -> None:
-        self.ledger.set_bound(max(bound / self.factor, 0))
+        self.ledger.set_bound(self.bound_outward(bound))
 
 
 class FramedIncumbent(Incumbent):
-    """For the plain problems. `problem` is the centred and scaled one that the methods work on."""
+    """For the library's problems. `problem` is the centred and scaled one that the methods work on."""
 
     _original: Separation
 
@@ -67,25 +83,23 @@ class FramedIncumbent(Incumbent):
         super().__init__(problem, ledger)
         self.frame = frame or Frame.of(problem)
         self.problem, self.factor = self.frame.problem, self.frame.factor
-        ledger.dropped_columns = getattr(problem, "dropped_columns", ())
+        ledger.dropped_columns = problem.dropped_columns
 
     @property
     def vector(self) -> Floats:
-        plane = self.plane or self.problem.trivial_plane()
-        return np.append(plane.w, plane.b)
-
-    def _keep(self, plane: Hyperplane) -> bool:
-        if (better := super()._keep(plane)) and self._original.is_zero(plane, self.ledger.objective):
-            self.ledger.set_bound(self.ledger.objective)
-        return better
+        return (self.plane or self.problem.trivial_plane()).vector
 
     def inward(self, plane: Hyperplane) -> Hyperplane:
         return self.frame.inward(plane)
 
-    def offer(self, plane: Hyperplane) -> bool:
-        return self._keep(self._original.polished(self.frame.outward(plane)))
+    def _forms(self, plane: Hyperplane) -> list[Hyperplane]:
+        return [self._original.polished(self.frame.outward(plane))]
 
-    def set_bound(self, bound: float) -> None:
-        best = self.ledger.best
-        if best.hyperplane is None or not self._original.is_zero(best.hyperplane, self.ledger.objective):
-            super().set_bound(self.problem.rounded_bound(bound))
+    def _keep(self, objective: float, plane: Hyperplane) -> bool:
+        if (better := super()._keep(objective, plane)) and self._original.is_zero(plane, objective):
+            self.ledger.certifier.withdraw("rounding")
+            self.ledger.claim(Bound(objective, "rounding"))
+        return better
+
+    def bound_outward(self, value: float) -> float:
+        return self.problem.rounded_bound(value) / self.factor

@@ -1,7 +1,5 @@
-"""Methods that find good planes without proving anything."""
+"""Methods that find good planes without proving anything, and without an engine."""
 
-from ramp_models.heuristics.methods import heuristic
 from ramp_models.heuristics.path import ramp_path
-from ramp_models.heuristics.tuning import Tuning, tune
 
-__all__ = ["Tuning", "heuristic", "ramp_path", "tune"]
+__all__ = ["ramp_path"]

@@ -63,7 +63,8 @@ class MarginDescent:
         self._incumbent.offer_vector(plane)
 
     def begin(self) -> None:
-        self._incumbent.offer_vector(self.trivial)
+        if (plane := self._problem.feasible_plane()) is not None:
+            self._incumbent.offer(plane)
 
     def touch_up(self) -> None:
         """A brief local search from the incumbent."""

@@ -15,7 +15,7 @@ from ramp_models.heuristics.descent import FINISHED
 from ramp_models.incumbent import FramedIncumbent
 from ramp_models.ledger import Ledger
 from ramp_models.problems import RampLoss
-from ramp_models.problems.checks import checked_penalty
+from ramp_models.problems.checks import checked_positive
 from ramp_models.problems.frame import Frame
 from ramp_models.result import Result
 
@@ -57,7 +57,9 @@ def ramp_path(
     from ramp_models.heuristics.margin_descent import MarginDescent
 
     clock = Ledger("descent", time_limit)
-    penalties, places = np.unique([checked_penalty(C) for C in (DEFAULT_CS if Cs is None else Cs)], return_inverse=True)
+    penalties, places = np.unique(
+        [checked_positive("C", C) for C in (DEFAULT_CS if Cs is None else Cs)], return_inverse=True
+    )
     if not len(penalties):
         raise ValueError("Cs must hold at least one value")
     problem = RampLoss(X, y, weights=weights)

@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 from scipy import sparse
 
 from ramp_models.algebra import BigM, Model, Values
-from ramp_models.arrays import Floats, Matrix
+from ramp_models.arrays import Floats, Mask, Matrix
 from ramp_models.hyperplane import Hyperplane
 from ramp_models.problems.checks import checked_features, checked_labels, checked_weights
 from ramp_models.problems.protocol import Formulation
@@ -22,6 +22,11 @@ def dense(X: Matrix) -> Floats:
     return np.asarray(X.toarray() if sparse.issparse(X) else X)
 
 
+def _largest_cell(X: Matrix) -> float:
+    cells = X.data if sparse.issparse(X) else X
+    return float(max(cells.max(initial=0), -cells.min(initial=0)))
+
+
 class Separation(ABC):
     """Two classes of points, to be separated by a hyperplane."""
 
@@ -31,6 +36,8 @@ class Separation(ABC):
         self.X: Matrix = checked_features(X)
         self.y, self.classes = checked_labels(y, self.X.shape[0])
         self.weights = checked_weights(weights, self.X.shape[0])
+        self.origin = np.zeros(self.d)  # where a frame has moved the points from, which tells how they were rounded
+        self.largest_cell = _largest_cell(self.X)
 
     @property
     def n(self) -> int:
@@ -40,15 +47,48 @@ class Separation(ABC):
     def d(self) -> int:
         return int(self.X.shape[1])
 
+    @property
+    def parameters(self) -> dict[str, Any]:
+        """What sets the problem apart from others on the same points."""
+        return {}
+
+    @property
+    def dropped_columns(self) -> tuple[int, ...]:
+        return ()
+
+    @property
+    def has_big_m(self) -> bool:
+        """Whether the objective bounds the plane, so that any indicator rows have a valid M."""
+        return True
+
+    @property
+    def counts_whole_points(self) -> bool:
+        """Whether the objective takes only whole values."""
+        return False
+
+    @property
+    def needs_one_scale(self) -> bool:
+        """Whether scaling the features unequally would change the problem."""
+        return True
+
+    def rescaled(self, X: Matrix, centre: Floats, scale: Floats) -> tuple[Self, float]:
+        """The same problem on `X = (x - centre) / scale`, and the factor on its objective, here that of a distance."""
+        return self.replace(X=X, origin=centre / scale), float(1 / scale[0])
+
     def replace(self, **fields: Any) -> Self:
         """A copy with other data or parameters, which are trusted to be clean."""
         twin = copy.copy(self)
-        vars(twin).update(fields)
+        for name, value in fields.items():
+            setattr(twin, name, value)
+        if "X" in fields:
+            twin.largest_cell = _largest_cell(twin.X)
+            twin.origin = twin.origin if len(twin.origin) == twin.d else np.zeros(twin.d)
         return twin
 
-    def signed_rows(self) -> Floats:
+    def signed_rows(self, points: Mask | slice = slice(None)) -> Floats:
         """The rows `y_i (x_i, 1)`, whose product with (w, b) is the margins."""
-        return np.asarray(np.column_stack([dense(self.X), np.ones(self.n)]) * self.y[:, None])
+        y = self.y[points]
+        return np.asarray(np.column_stack([dense(self.X[points]), np.ones(len(y))]) * y[:, None])
 
     def check_length(self, hyperplane: Hyperplane) -> None:
         if len(hyperplane.w) != self.d:
@@ -64,8 +104,12 @@ class Separation(ABC):
         return True
 
     def trivial_plane(self) -> Hyperplane:
-        """A feasible plane that takes no search: w = 0, which gives up the lighter class."""
+        """A plane that takes no search: w = 0, which gives up the lighter class. It may break added rows."""
         return Hyperplane(np.zeros(self.d), 1.0 if self.weights @ self.y >= 0 else -1.0)
+
+    def feasible_plane(self) -> Hyperplane | None:
+        """A feasible plane that takes little search. None does not prove that there is none."""
+        return self.trivial_plane()
 
     def polished(self, hyperplane: Hyperplane) -> Hyperplane:
         """The plane, mended where a solver's tolerances would spoil its true objective."""
@@ -79,10 +123,14 @@ class Separation(ABC):
         """Whether the plane's objective is 0, but for the rounding in computing it."""
         return objective == 0
 
+    def with_big_m(self, model: Model, big_m: BigM) -> Model:
+        """A copy of the textbook model with this M, which may be a number for each point."""
+        return model.with_big_m(big_m)
+
     def formulate(self, big_m: BigM = None) -> Model:
         """The textbook model, which is safe to extend."""
         model = self.textbook().model
-        return model if big_m is None else model.with_big_m(big_m)
+        return model if big_m is None else self.with_big_m(model, big_m)
 
     @abstractmethod
     def objective(self, hyperplane: Hyperplane) -> float:
@@ -105,5 +153,23 @@ class Separation(ABC):
         """A model of the planes within `region` only."""
 
     def __repr__(self) -> str:
-        parameters = "".join(f", {name}={getattr(self, name):g}" for name in ("C", "p") if hasattr(self, name))
-        return f"{type(self).__name__}({self.n} points, {self.d} features{parameters})"
+        shown = (
+            f"{name}={value!r}" if isinstance(value, str) else f"{name}={value:g}"
+            for name, value in self.parameters.items()
+        )
+        return f"{type(self).__name__}({', '.join([f'{self.n} points', f'{self.d} features', *shown])})"
+
+
+def library_problem(subject: object) -> Separation | None:
+    """The subject, if its mathematics is the library's own: it may be of a subclass that overrides none of it."""
+    if not isinstance(subject, Separation):
+        return None
+    ours = [kind for kind in type(subject).__mro__ if kind.__module__.startswith(f"{__package__}.")]
+    theirs = [subject, *(kind for kind in type(subject).__mro__ if kind not in ours)]
+    methods = {
+        name
+        for kind in ours
+        for name, member in vars(kind).items()
+        if (callable(member) or isinstance(member, property)) and not name.startswith("__")
+    }
+    return None if any(methods & vars(owner).keys() for owner in theirs) else subject

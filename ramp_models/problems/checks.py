@@ -1,5 +1,6 @@
 """Turns what users pass into clean arrays, or says what is wrong with it."""
 
+from numbers import Integral, Real
 from typing import Any
 
 import numpy as np
@@ -67,7 +68,41 @@ def checked_weights(weights: Any, count: int) -> Floats:
     return values
 
 
-def checked_penalty(C: float) -> float:
-    if not 0 < C < _LARGEST:
-        raise ValueError(f"C must be positive and finite, not {C}")
-    return float(C)
+def checked_positive(name: str, value: float) -> float:
+    if not (isinstance(np.asarray(value)[()], Real) and 0 < value < _LARGEST):
+        raise ValueError(f"{name} must be positive and finite, not {value if isinstance(value, Real) else repr(value)}")
+    return float(value)
+
+
+def checked_penalty(penalty: str) -> str:
+    if not (isinstance(penalty, str) and penalty in ("l2", "l1")):
+        raise ValueError(f"penalty must be 'l2' or 'l1', not {penalty!r}")
+    return str(penalty)
+
+
+def checked_budget(max_features: int | None) -> int | None:
+    if max_features is None:
+        return None
+    if isinstance(max_features, bool) or not isinstance(max_features, Integral) or max_features < 1:
+        raise ValueError(f"max_features must be a whole number of at least 1, or None, not {max_features!r}")
+    return int(max_features)
+
+
+def checked_signs(signs: Any, d: int) -> Floats:
+    values = np.asarray(signs)
+    if values.shape != (d,) or not np.isin(values, (-1, 0, 1)).all():
+        raise ValueError(f"signs needs -1, 0 or 1 for each of the {d} features, not {signs!r}")
+    return values.astype(np.float64)
+
+
+def checked_rows(rows: Any, sides: Any, d: int) -> tuple[sparse.csr_array, Floats]:
+    """Rows on (w, b), without those whose side is minus infinity."""
+    matrix = sparse.csr_array(rows if sparse.issparse(rows) else np.atleast_2d(rows), dtype=np.float64)
+    values = np.asarray(sides, dtype=np.float64)
+    if matrix.shape[1] != d + 1 or values.shape not in ((), matrix.shape[:1]):
+        shapes = f"{matrix.shape} and {values.shape}"
+        raise ValueError(f"rows on (w, b) need {d + 1} columns and a side each, but the shapes are {shapes}")
+    if not (np.isfinite(matrix.data).all() and np.all(values < np.inf)):
+        raise ValueError("a row on (w, b) or its side holds NaN or an infinite value")
+    values = np.broadcast_to(values, matrix.shape[0])
+    return matrix[values > -np.inf], values[values > -np.inf]

@@ -1,4 +1,7 @@
-"""An equivalent problem with well-behaved numbers, and the way there and back."""
+"""An equivalent problem with well-behaved numbers, and the way there and back.
+
+Centres and scales are medians, so no few cells decide them.
+"""
 
 from dataclasses import dataclass
 
@@ -7,18 +10,53 @@ from scipy import sparse
 
 from ramp_models.arrays import Floats
 from ramp_models.hyperplane import Hyperplane
-from ramp_models.problems.base import EPSILON, Separation, dense
-from ramp_models.problems.linear_separation import LinearSeparation
-from ramp_models.problems.penalised import Penalised
+from ramp_models.problems.base import Separation, dense
 
-_SAMPLE = 1000
+_SAMPLE, _SAMPLED_ENTRIES = 1000, 2_000_000
 _SMALL = 500_000  # entries up to which sparse data is faster held dense
+_SWAMPED = 2.0**-24  # a cell this much smaller than the centre would lose half of its digits
+
+
+def sampled_rows(n: int, d: int, most: int = _SAMPLE) -> slice:
+    """Evenly spaced rows, few enough to hold dense."""
+    return slice(None, None, max(n // max(min(most, _SAMPLED_ENTRIES // d), 16), 1))
+
+
+def _median_where(ordered: Floats, chosen: np.ndarray) -> Floats:
+    """The lower median of each sorted column's chosen entries, or its first entry if there are none."""
+    counts = np.cumsum(chosen, axis=0, dtype=np.int32)
+    return np.asarray(ordered[np.argmax(2 * counts >= counts[-1], axis=0), np.arange(ordered.shape[1])])
+
+
+def typical_sizes(sample: Floats) -> Floats:
+    """For each column, the median size of its nonzero cells. A code that fills most of a column counts once."""
+    ordered = np.sort(np.abs(sample), axis=0)
+    distinct = np.diff(ordered, axis=0, prepend=0) > 0
+    return np.minimum(_median_where(ordered, ordered > 0), _median_where(ordered, distinct))
+
+
+def _centre(X: Floats, sample: Floats) -> Floats:
+    """A value from the data itself subtracts without rounding, so grids stay grids."""
+    centre = np.partition(sample, len(sample) // 2, axis=0)[len(sample) // 2]
+    reach = _SWAMPED * np.abs(centre)
+    swamped = (reach > X) & (-reach < X)
+    for column in np.flatnonzero(swamped.any(axis=0)) if swamped.any() else ():
+        cells = X[swamped[:, column], column]
+        if cells.min() < cells.max():  # centring would blur the differences between them
+            centre[column] = 0
+    return centre
 
 
 def _power_of_two(spread: Floats) -> Floats:
     """Scaling by it is exact. Data of an ordinary size is left as it is."""
     ordinary = (spread == 0) | ((spread > 1 / 16) & (spread < 16))
-    return np.asarray(2.0 ** np.round(np.log2(np.where(ordinary, 1, spread))))
+    return np.asarray(2.0 ** np.round(np.log2(np.where(ordinary, 1, np.maximum(spread, 1e-100)))))
+
+
+def _common(spreads: Floats) -> Floats:
+    """The median for every column. Of two in the middle, the one nearer to 1."""
+    varying = spreads[spreads > 0]
+    return np.full(len(spreads), np.median(varying if len(varying) % 2 else np.append(varying, 1)))
 
 
 @dataclass(frozen=True)
@@ -35,25 +73,15 @@ class Frame:
         X, d = original.X, original.d
         if sparse.issparse(X) and original.n * d > max(_SMALL, 4 * X.nnz):
             return cls(original, np.zeros(d), np.ones(d), 1.0)
-        X = dense(X)
-        sample = X[:: max(original.n // _SAMPLE, 1)]
-        # A value from the data itself subtracts without rounding, so grids stay grids.
-        centre = np.partition(sample, len(sample) // 2, axis=0)[len(sample) // 2]
+        X, rows = dense(X), sampled_rows(original.n, d)
+        centre = _centre(X, X[rows])
         centred = X - centre
-        spread = np.sqrt(np.einsum("ij,ij->j", centred, centred) / original.n)
-        fields: dict[str, float] = {}
-        if isinstance(original, LinearSeparation):
-            scale, factor = _power_of_two(spread), 1.0
-        else:
-            scale = np.full(d, _power_of_two(np.sqrt(np.mean(spread**2))))
-            factor = 1 / scale[0]
-        if isinstance(original, Penalised):
-            factor = scale[0] ** 2
-            fields["C"] = original.C * factor
+        spreads = typical_sizes(centred[rows])
+        scale = _power_of_two(_common(spreads) if original.needs_one_scale else spreads)
         if np.any(scale != 1):
             centred /= scale
-        fields["resolution"] = max(original.resolution, 4 * EPSILON * np.linalg.norm(centre * (spread > 0) / scale))
-        return cls(original.replace(X=centred, **fields), centre, scale, float(factor))
+        problem, factor = original.rescaled(centred, centre, scale)
+        return cls(problem, centre, scale, factor)
 
     def inward(self, plane: Hyperplane) -> Hyperplane:
         return Hyperplane(plane.w * self.scale, plane.b + float(plane.w @ self.centre))

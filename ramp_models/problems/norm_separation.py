@@ -40,6 +40,10 @@ class NormSeparation(Separation):
         return math.inf if self.p == 1 else 1 / (1 - 1 / self.p)
 
     @property
+    def parameters(self) -> dict[str, Any]:
+        return {"p": self.p}
+
+    @property
     def dropped_columns(self) -> tuple[int, ...]:
         return tuple(np.flatnonzero(~self.usable).tolist())
 

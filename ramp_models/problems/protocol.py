@@ -12,7 +12,7 @@ from ramp_models.hyperplane import Hyperplane
 
 @runtime_checkable
 class Problem(Protocol):
-    """A problem whose answer is a hyperplane, with an objective that is never negative."""
+    """A problem whose answer is a hyperplane."""
 
     def formulate(self, big_m: BigM = None) -> Model:
         """A model with the blocks `w` and `b`."""

@@ -1,10 +1,10 @@
 """The part of a problem that tightening leaves for an engine."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from ramp_models.algebra import Affine, BigM, Model
+from ramp_models.algebra import BigM, Model
 from ramp_models.arrays import Floats, Mask, Matrix
 
 UNDECIDED, KEPT, OUTLIER = 0, 1, 2
@@ -12,12 +12,17 @@ UNDECIDED, KEPT, OUTLIER = 0, 1, 2
 
 @dataclass(frozen=True)
 class Region:
-    """A box on (w, b), a decision for each point, and any cuts on the gauge that are already known."""
+    """A box on (w, b), a decision for each point, and any cuts that are already known.
+
+    `cuts` are on Lp separation's gauge. `ranks` are sets of points, as the rows of a 0-1 matrix, and for each set the
+    least weight that any plane misclassifies in it.
+    """
 
     lower: Floats
     upper: Floats
     decisions: np.ndarray
     cuts: Floats | None = None
+    ranks: tuple[Matrix, Floats] | None = None
 
     @classmethod
     def everything(cls, n: int, d: int) -> "Region":
@@ -32,17 +37,24 @@ class Region:
         """A box gives each row a small M of its own, which relaxes better than an indicator."""
         return "derived" if self.bounded else None
 
-    def variables(self, model: Model) -> tuple[Affine, Affine]:
-        w = model.continuous("w", len(self.lower) - 1, self.lower[:-1], self.upper[:-1])
-        return w, model.continuous("b", 1, self.lower[-1], self.upper[-1])
+    def variables(self, model: Model, lower: Floats, upper: Floats) -> "Region":
+        """Add the blocks `w` and `b`, within both the box and these bounds. Gives the region that is left."""
+        lower, upper = np.maximum(self.lower, lower), np.minimum(self.upper, upper)
+        empty, upper = np.any(lower > upper), np.maximum(lower, upper)
+        model.continuous("w", len(lower) - 1, lower[:-1], upper[:-1])
+        b = model.continuous("b", 1, lower[-1], upper[-1])
+        if empty:
+            model.require(0 * b >= 1)
+        return replace(self, lower=lower, upper=upper) if self.bounded else self
 
     def margin_range(self, X: Matrix, y: Floats) -> tuple[Floats, Floats]:
         """Each point's least and greatest margin over the box."""
         if not self.bounded:
             return np.full(len(y), -np.inf), np.full(len(y), np.inf)
-        middle, radius = (self.upper + self.lower) / 2, (self.upper - self.lower) / 2
-        centre, reach = y * (X @ middle[:-1] + middle[-1]), abs(X) @ radius[:-1] + radius[-1]
-        return centre - reach, centre + reach
+        # Each end is summed on its own: a middle and a radius would cancel in a huge cell, and lose the rest.
+        rising, ends = X * (X > 0), np.column_stack([self.lower, self.upper])
+        low, high = (rising @ ends[:-1] + (X - rising) @ ends[:-1, ::-1] + ends[-1]).T
+        return np.where(y > 0, low, -high), np.where(y > 0, high, -low)
 
     def split(self, least: Floats, greatest: Floats, kink: float) -> tuple[Mask, Mask]:
         """The points that are outliers throughout, where that means a margin below `kink`, and those still open."""

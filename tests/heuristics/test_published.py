@@ -5,7 +5,7 @@ from sklearn.svm import SVC
 import ramp_models as rm
 from oracles import instance, optimum
 from ramp_models.data import ndc
-from ramp_models.heuristics import matheuristics
+from ramp_models.fitting import matheuristics
 from ramp_models.heuristics.vns import direction, shaken
 
 

@@ -9,11 +9,11 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from ramp_models.arrays import Floats
-from ramp_models.heuristics.methods import heuristic
+from ramp_models.fitting.methods import heuristic
 from ramp_models.heuristics.path import DEFAULT_CS, ramp_path
 from ramp_models.hyperplane import Hyperplane
 from ramp_models.problems import RampLoss
-from ramp_models.problems.checks import checked_features, checked_penalty
+from ramp_models.problems.checks import checked_features, checked_positive
 
 Labelled: TypeAlias = tuple[Any, ArrayLike]
 Method: TypeAlias = str | Callable[..., Hyperplane | None]
@@ -35,7 +35,7 @@ class Tuning:
 def _fit_grid(
     problem: RampLoss, grid: Floats, method: Method, seed: int, time_limit: float | None, options: dict[str, Any]
 ) -> list[Hyperplane | None]:
-    problems = [problem.replace(C=checked_penalty(C)) for C in grid]
+    problems = [problem.replace(C=checked_positive("C", C)) for C in grid]
     if callable(method):
         return [method(one, seed=seed, time_limit=time_limit, **options) for one in problems]
     whole_limit = None if time_limit is None else time_limit * len(grid)
@@ -43,7 +43,7 @@ def _fit_grid(
         path = ramp_path(problem.X, problem.y, grid, seed=seed, time_limit=whole_limit, **options)
         return [result.hyperplane for result in path]
     if method == "reduced-svm" and "kept" not in options:
-        from ramp_models.heuristics.matheuristics import PAPER_LSP_SECONDS, separable_points
+        from ramp_models.fitting.matheuristics import PAPER_LSP_SECONDS, separable_points
 
         seconds = options.pop("lsp_time_limit", PAPER_LSP_SECONDS if whole_limit is None else whole_limit)
         options["kept"] = separable_points(problem, seconds, options.get("backend", "scip"), seed)

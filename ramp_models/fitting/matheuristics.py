@@ -2,7 +2,7 @@
 
 import math
 import time
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
@@ -14,7 +14,7 @@ from ramp_models.heuristics.descent import FINISHED
 from ramp_models.heuristics.newton import NO_FLOOR, Newton
 from ramp_models.hyperplane import Hyperplane
 from ramp_models.incumbent import FramedIncumbent
-from ramp_models.problems import LinearSeparation
+from ramp_models.problems import LinearSeparation, MarginProblem
 from ramp_models.problems.base import Separation
 from ramp_models.result import Result, StartReport
 
@@ -59,7 +59,7 @@ def _branch_and_bound(incumbent: FramedIncumbent, seconds: float | None, **argum
     _report(incumbent, result)
     if result.start is not None:
         incumbent.ledger.start = StartReport((result.start.objective or 0) / incumbent.factor, result.start.accepted)
-    incumbent.set_bound(result.bound)
+    incumbent.claim(result.bound, "the engine")
     return result.stopped_by
 
 
@@ -81,14 +81,14 @@ def reduced_svm(
     kept: Mask | None = None,
 ) -> str:
     """Matheuristic 2: LSP, an SVM on the points that it keeps, and a truncated branch and bound from that plane."""
-    problem = incumbent.problem
+    problem = cast(MarginProblem, incumbent.problem)
     if kept is None:
         left = _seconds(incumbent, None)
         share = lsp_time_limit if lsp_time_limit is not None else PAPER_LSP_SECONDS if left is None else left / 2
         kept = separable_points(problem, share if left is None else min(share, left), backend, seed)
     svm = Newton(problem.X[kept], problem.y[kept], problem.weights[kept], incumbent.ledger)
     widths = [3.0, 0.5, 0.1, 1e-2, 1e-3, 1e-4]
-    incumbent.offer_vector(svm.descend(np.zeros(problem.d + 1), vars(problem)["C"], widths, NO_FLOOR, 1e-8))
+    incumbent.offer_vector(svm.descend(np.zeros(problem.d + 1), problem.C, widths, NO_FLOOR, 1e-8))
     incumbent.ledger.steps.append(f"SVM on the {np.count_nonzero(kept)} points that LSP keeps")
     seconds = _seconds(incumbent, _paper_seconds(problem))
     return _branch_and_bound(incumbent, seconds, backend=backend, big_m=big_m, seed=seed)

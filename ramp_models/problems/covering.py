@@ -1,0 +1,73 @@
+"""The covering model of a count without a penalty, which needs no big-M."""
+
+from typing import TYPE_CHECKING
+
+import numpy as np
+from scipy import sparse
+
+from ramp_models.algebra import Affine, Constraint, Model, Values
+from ramp_models.arrays import Integers, Mask
+from ramp_models.hyperplane import Hyperplane
+from ramp_models.problems.protocol import Formulation
+from ramp_models.problems.region import OUTLIER, UNDECIDED, Region
+
+if TYPE_CHECKING:
+    from ramp_models.kernels.conflicts import Separator
+    from ramp_models.problems.margin import MarginProblem
+
+_CONFLICTS_A_ROUND = 60
+
+
+def _separator(problem: "MarginProblem") -> "Separator":
+    from ramp_models.kernels.conflicts import Separator
+
+    return Separator(problem.signed_rows(), problem.resolution)
+
+
+def covering(problem: "MarginProblem", region: Region) -> Formulation:
+    """Each set of points that no feasible plane separates must lose one.
+
+    Under a budget, a set that conflicts in some features must lose a point unless another feature is used.
+    """
+    lost, open_ = region.decisions == OUTLIER, region.decisions == UNDECIDED
+    model, whole, budget = Model(), _separator(problem), problem.feasible_set.max_features
+    z = model.binary("z", int(open_.sum()))
+    model.minimize(problem.weights[open_] @ z + problem.weights @ lost)
+    if budget is not None:
+        model.require(model.binary("support", problem.d).sum() == budget)
+    if region.ranks is not None:
+        factors = sparse.csr_array(region.ranks[0] * problem.weights)
+        model.require(factors[:, open_] @ z + factors @ lost.astype(np.float64) >= region.ranks[1])
+
+    def chosen(values: Values) -> tuple["Separator", Mask, Integers]:
+        kept = ~lost
+        kept[open_] = values["z"] < 0.5
+        if "support" not in values:
+            return whole, kept, np.arange(problem.d)
+        columns = np.flatnonzero(values["support"] > 0.5)
+        return _separator(problem.on_features(columns)), kept, columns
+
+    def separate(values: Values) -> list[Constraint]:
+        separator, kept, columns = chosen(values)
+        covered: Affine = whole.sample(kept, _CONFLICTS_A_ROUND)[:, open_] @ z
+        if separator is whole:
+            return [covered >= 1]
+        others = model["support"].sum() - model["support"][columns].sum()
+        return [covered >= 1, separator.sample(kept, _CONFLICTS_A_ROUND)[:, open_] @ z + others >= 1]
+
+    def read(values: Values) -> Hyperplane | None:
+        separator, kept, columns = chosen(values)
+        plane = separator.peel(kept, _CONFLICTS_A_ROUND)[1]
+        return None if plane is None else Hyperplane(np.bincount(columns, plane[:-1], problem.d), plane[-1])
+
+    def fill_in(hyperplane: Hyperplane) -> Values:
+        outliers = problem.outliers(hyperplane)
+        # A plane that loses a point which the region keeps is outside the region: 2 makes that an infeasible start.
+        values = {"z": outliers[open_] + 2.0 * np.any(outliers & ~lost & ~open_)}
+        if budget is not None:
+            values["support"] = np.bincount(np.argsort(-np.abs(hyperplane.w))[:budget], np.ones(budget), problem.d)
+        return values
+
+    model.require(*separate({"z": np.zeros(z.size)}))
+    model.separate = separate
+    return Formulation(model, fill_in, read, "LSP without a big-M, by conflict cuts")

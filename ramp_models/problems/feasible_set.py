@@ -1,0 +1,161 @@
+"""The planes that a margin problem allows: bounds and linear rows on (w, b), and a budget of features."""
+
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+from scipy import sparse
+
+from ramp_models.algebra import BigM, Model, Values
+from ramp_models.arrays import Floats, Integers, Matrix
+
+_ROUNDING = 1e-11  # by which a row may fail, as a share of the size of its terms
+
+
+def _shortest_step(rows: Floats, needs: Floats) -> Floats | None:
+    """The shortest x with `rows @ x >= needs`, by Lawson and Hanson's reduction to nonnegative least squares."""
+    from scipy.optimize import nnls
+
+    lengths = np.linalg.norm(rows, axis=1)
+    if np.any(needs[lengths == 0] > 0):
+        return None
+    rows, needs = rows[lengths > 0] / lengths[lengths > 0, None], needs[lengths > 0] / lengths[lengths > 0]
+    unit = needs.max()
+    near = needs > -1e6 * unit
+    system, goal = np.vstack([rows[near].T, needs[near] / unit]), np.append(np.zeros(rows.shape[1]), 1)
+    residual = system @ nnls(system, goal, maxiter=50 * len(needs) + 50)[0] - goal
+    return None if -residual[-1] < 1e-14 else np.asarray(unit * residual[:-1] / -residual[-1])
+
+
+@dataclass(frozen=True, eq=False)
+class FeasibleSet:
+    """`lower <= (w, b) <= upper`, `matrix @ (w, b) >= floors`, and at most `budget` nonzero weights."""
+
+    lower: Floats
+    upper: Floats
+    matrix: Floats
+    floors: Floats
+    budget: int | None = None
+
+    @classmethod
+    def everything(cls, d: int, budget: int | None = None) -> Self:
+        return cls(np.full(d + 1, -np.inf), np.full(d + 1, np.inf), np.empty((0, d + 1)), np.empty(0), budget)
+
+    @property
+    def max_features(self) -> int | None:
+        """The budget, if it can bind."""
+        return self.budget if self.budget is not None and self.budget < len(self.lower) - 1 else None
+
+    @property
+    def has_rows(self) -> bool:
+        return bool(len(self.floors) or self.lower.max() > -np.inf or self.upper.min() < np.inf)
+
+    @property
+    def is_everything(self) -> bool:
+        return self.max_features is None and not self.has_rows
+
+    @property
+    def rows(self) -> Floats:
+        """All the constraints, with the bounds last, as `rows @ (w, b) >= sides`."""
+        axes = sparse.eye_array(len(self.lower), format="csr")
+        bounds = axes[np.isfinite(self.lower)].toarray(), -axes[np.isfinite(self.upper)].toarray()
+        return np.vstack([self.matrix, *bounds])
+
+    @property
+    def sides(self) -> Floats:
+        return np.concatenate([self.floors, self.lower[np.isfinite(self.lower)], -self.upper[np.isfinite(self.upper)]])
+
+    @property
+    def homogeneous(self) -> bool:
+        """Whether every positive multiple of a feasible plane is feasible."""
+        return not self.sides.any()
+
+    def with_rows(self, rows: Matrix, sides: Floats) -> Self:
+        """Rows of one entry become bounds, which planes meet exactly."""
+        rows = sparse.csr_array(rows, copy=True)
+        rows.sum_duplicates()
+        rows.eliminate_zeros()
+        counts, lower, upper = np.diff(rows.indptr), self.lower.copy(), self.upper.copy()
+        single = rows[counts == 1]
+        limits, rising = sides[counts == 1] / single.data + 0.0, single.data > 0
+        np.maximum.at(lower, single.indices[rising], limits[rising])
+        np.minimum.at(upper, single.indices[~rising], limits[~rising])
+        general = (counts > 1) | ((counts == 0) & (sides > 0))
+        matrix, floors = np.vstack([self.matrix, rows[general].toarray()]), np.append(self.floors, sides[general])
+        return replace(self, lower=lower, upper=upper, matrix=matrix, floors=floors)
+
+    def on_features(self, columns: Integers) -> "FeasibleSet":
+        """With the other weights at 0, and no budget."""
+        kept = np.append(columns, len(self.lower) - 1)
+        forced = np.delete((self.lower > 0) | (self.upper < 0), kept).any()
+        smaller = FeasibleSet(self.lower[kept], self.upper[kept], np.empty((0, len(kept))), np.empty(0))
+        smaller = smaller.with_rows(self.matrix[:, kept], self.floors) if len(self.floors) else smaller
+        return smaller.with_rows(np.zeros((1, len(kept))), np.ones(1)) if forced else smaller
+
+    def moved(self, centre: Floats, scale: Floats) -> "FeasibleSet":
+        """The same planes, written for the points `(x - centre) / scale`."""
+        if not self.has_rows:
+            return self
+        offset = np.eye(1, len(self.lower), len(centre))
+        rows = np.vstack([self.matrix, offset, -offset])
+        sides = np.append(self.floors, [self.lower[-1], -self.upper[-1]])
+        rows[:, :-1] = (rows[:, :-1] - rows[:, -1:] * centre) / scale
+        lower, upper = np.append(self.lower[:-1] * scale, -np.inf), np.append(self.upper[:-1] * scale, np.inf)
+        bounds = FeasibleSet(lower, upper, self.matrix[:0], self.floors[:0], self.budget)
+        return bounds.with_rows(rows[np.isfinite(sides)], sides[np.isfinite(sides)])
+
+    def _rounding(self, plane: Floats) -> Floats:
+        return np.asarray(_ROUNDING * (np.abs(self.matrix) @ np.abs(plane) + np.abs(self.floors)))
+
+    def holds(self, plane: Floats) -> bool:
+        """Exactly for the bounds and the budget, and within rounding for the rows."""
+        if self.max_features is not None and np.count_nonzero(plane[:-1]) > self.max_features:
+            return False
+        inside = np.all((self.lower <= plane) & (plane <= self.upper))
+        return bool(inside and np.all(self.matrix @ plane >= self.floors - self._rounding(plane)))
+
+    def _projected(self, plane: Floats, free: np.ndarray, rows: Floats, sides: Floats) -> Floats | None:
+        """Moves only the free entries. Those that a step takes beyond a bound stay on it."""
+        plane, free = plane.copy(), free.copy()
+        matrix, floors = np.vstack([self.matrix, rows]), np.append(self.floors, sides)
+        for _ in range(8):
+            leeway = np.append(self._rounding(plane), np.zeros(len(sides)))
+            needs = floors - matrix @ plane
+            if np.all(needs <= leeway):
+                return plane
+            # Equations have no inside, so rounding could leave a pair of rows with nothing between them.
+            step = _shortest_step(matrix[:, free], needs - leeway * 1e-3)
+            if step is None:
+                return None
+            moved = plane[free] + step
+            plane[free] = np.where(np.abs(moved) > 1e-9 * np.abs(step), moved, 0)
+            free &= (self.lower <= plane) & (plane <= self.upper)
+            plane = np.clip(plane, self.lower, self.upper)
+        return None
+
+    def nearest(self, plane: Floats, rows: Floats | None = None, sides: Floats | None = None) -> Floats | None:
+        """A feasible plane close to this one, which also meets any rows given. None proves nothing."""
+        plane, allowed = np.clip(plane, self.lower, self.upper), np.ones(len(plane), dtype=bool)
+        if self.max_features is not None:
+            sizes = np.where((self.lower > 0) | (self.upper < 0), np.inf, np.abs(plane))[:-1]
+            allowed[np.argsort(-sizes, kind="stable")[self.max_features :]] = False
+            plane = np.where(allowed, plane, 0)
+        rows, sides = (self.matrix[:0], self.floors[:0]) if rows is None or sides is None else (rows, sides)
+        inside = allowed & (self.lower < plane) & (plane < self.upper) & (plane != 0)
+        for free in (inside, allowed):  # zeros and binding bounds are kept if they can be
+            if (found := self._projected(plane, free, rows, sides)) is not None:
+                return found if self.holds(found) else None
+        return None
+
+    def require(self, model: Model, big_m: BigM) -> None:
+        """Add the rows and the budget to a model that has `w` and `b`. The bounds are the blocks' own."""
+        w = model["w"]
+        if len(self.floors):
+            model.require(self.matrix[:, :-1] @ w + self.matrix[:, -1] * model["b"] >= self.floors)
+        if self.max_features is not None:
+            support = model.binary("support", w.size)
+            model.require(w == 0, unless=support, big_m=big_m)
+            model.require(support.sum() <= self.max_features)
+
+    def fill_in(self, w: Floats) -> Values:
+        return {} if self.max_features is None else {"support": (w != 0).astype(np.float64)}

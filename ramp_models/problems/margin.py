@@ -1,0 +1,211 @@
+"""A margin problem: a loss, a penalty and a feasible set."""
+
+import itertools
+import math
+from abc import abstractmethod
+from dataclasses import replace
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy import sparse
+
+from ramp_models.algebra import BigM, Model, Values
+from ramp_models.arrays import Floats, Integers, Mask, Matrix
+from ramp_models.hyperplane import Hyperplane
+from ramp_models.problems import polishing
+from ramp_models.problems.base import Separation
+from ramp_models.problems.checks import checked_budget, checked_rows, checked_signs
+from ramp_models.problems.covering import covering
+from ramp_models.problems.feasible_set import FeasibleSet
+from ramp_models.problems.losses import Charges, Loss
+from ramp_models.problems.penalties import PENALTIES, Penalty
+from ramp_models.problems.protocol import Formulation
+from ramp_models.problems.region import Region
+
+_FEW_BINARIES, _MOST_ENTRIES, _CONFLICT_CUTS = 30, 50_000, 300
+_MOST_SUPPORTS = 200  # tried for a first feasible plane
+
+
+class MarginProblem(Separation):
+    """Minimise `penalty(w) + C sum a_i loss(m_i)` over the feasible set."""
+
+    C = 1.0
+    penalty: str | None = None
+
+    def __init__(
+        self, X: Any, y: ArrayLike, *, weights: ArrayLike | None = None, max_features: int | None = None
+    ) -> None:
+        budget = checked_budget(max_features)
+        super().__init__(X, y, weights=weights)
+        self._feasible_set = FeasibleSet.everything(self.d, budget)
+
+    @property
+    @abstractmethod
+    def loss(self) -> Loss: ...
+
+    @property
+    def penalty_term(self) -> Penalty:
+        return PENALTIES[self.penalty]
+
+    @property
+    def feasible_set(self) -> FeasibleSet:
+        return self._feasible_set
+
+    @property
+    def max_features(self) -> int | None:
+        return self._feasible_set.budget
+
+    @max_features.setter
+    def max_features(self, budget: int | None) -> None:
+        self._feasible_set = replace(self._feasible_set, budget=budget)
+
+    @property
+    def costs(self) -> Floats:
+        """Of a unit of each point's loss."""
+        return self.C * self.weights
+
+    @property
+    def parameters(self) -> dict[str, Any]:
+        named = {"C": self.C if self.penalty else None, "penalty": self.penalty, "max_features": self.max_features}
+        return {name: value for name, value in named.items() if value not in (None, "l2")}
+
+    @property
+    def has_big_m(self) -> bool:
+        return self.penalty_term.degree > 0
+
+    @property
+    def counts_whole_points(self) -> bool:
+        return not self.penalty_term.degree and not self.loss.sloped and bool(np.all(self.costs % 1 == 0))
+
+    def replace(self, **fields: Any) -> Self:
+        twin = super().replace(**fields)
+        if len(twin._feasible_set.lower) != twin.d + 1:
+            if self.feasible_set.has_rows:
+                raise ValueError(f"the rows on (w, b) are for {self.d} features, not {twin.d}")
+            twin._feasible_set = FeasibleSet.everything(twin.d, twin.max_features)
+        return twin
+
+    def restricted(self, rows: ArrayLike | Matrix, sides: ArrayLike) -> Self:
+        """The problem over the planes that also have `rows @ (w, b) >= sides`. There may be none."""
+        feasible_set = self.feasible_set.with_rows(*checked_rows(rows, sides, self.d))
+        if self.loss.scale_free and not feasible_set.homogeneous:
+            raise ValueError(f"{type(self).__name__} ignores a plane's scale, so its rows must have sides of 0")
+        return self.replace(_feasible_set=feasible_set)
+
+    def with_signs(self, signs: ArrayLike) -> Self:
+        """The problem with `w_j >= 0` where `signs` is 1, and `w_j <= 0` where it is -1."""
+        rows = sparse.diags_array(checked_signs(signs, self.d), shape=(self.d, self.d + 1), format="csr")
+        return self.restricted(rows, np.zeros(self.d))
+
+    def unrestricted(self) -> Self:
+        """Without rows or a budget."""
+        return self.replace(_feasible_set=FeasibleSet.everything(self.d))
+
+    def on_features(self, columns: Integers) -> Self:
+        """The problem in these features alone, without a budget."""
+        X = self.X[:, columns] if sparse.issparse(self.X) else self.X.take(columns, axis=1)
+        return self.replace(X=X, origin=self.origin[columns], _feasible_set=self.feasible_set.on_features(columns))
+
+    def rescaled(self, X: Matrix, centre: Floats, scale: Floats) -> tuple[Self, float]:
+        factor, feasible_set = float(scale[0] ** self.penalty_term.degree), self.feasible_set.moved(centre, scale)
+        return self.replace(X=X, origin=centre / scale, C=self.C * factor, _feasible_set=feasible_set), factor
+
+    @property
+    def needs_one_scale(self) -> bool:
+        return self.penalty_term.degree > 0
+
+    def losses(self, margins: Floats) -> Floats:
+        """Each point's loss, before C and its weight."""
+        return self.loss.values(margins)
+
+    def objective(self, hyperplane: Hyperplane) -> float:
+        loss = float(self.weights @ self.losses(self.margins(hyperplane)))
+        return self.penalty_term.value(hyperplane.w) + self.C * loss
+
+    def outliers(self, hyperplane: Hyperplane) -> Mask:
+        return self.loss.outliers(self.margins(hyperplane))
+
+    def is_feasible(self, hyperplane: Hyperplane) -> bool:
+        allowed = self.feasible_set
+        return super().is_feasible(hyperplane) and (allowed.is_everything or allowed.holds(hyperplane.vector))
+
+    def feasible_plane(self) -> Hyperplane | None:
+        allowed, trivial = self.feasible_set, self.trivial_plane()
+        if self.is_feasible(trivial):
+            return trivial
+        found = allowed.nearest(trivial.vector)
+        if found is None and allowed.max_features is not None:
+            relaxed = replace(allowed, budget=None).nearest(trivial.vector)
+            order = [] if relaxed is None else np.argsort(-np.abs(relaxed[:-1])).tolist()
+            for support in itertools.islice(itertools.combinations(order, allowed.max_features), _MOST_SUPPORTS):
+                if (part := allowed.on_features(np.array(support)).nearest(np.zeros(len(support) + 1))) is not None:
+                    found = np.zeros(self.d + 1)
+                    found[[*support, -1]] = part
+                    break
+        return None if found is None else Hyperplane.of(found)
+
+    def polished(self, hyperplane: Hyperplane) -> Hyperplane:
+        return polishing.polished(self, hyperplane)
+
+    def rounded_bound(self, bound: float) -> float:
+        # Beyond 1e5, a solver's noise could be mistaken for part of a point.
+        return float(math.ceil(bound - 1e-4)) if abs(bound) < 1e5 and self.counts_whole_points else bound
+
+    def _plane_values(self, hyperplane: Hyperplane) -> Values:
+        w = hyperplane.w
+        return {"w": w, "b": np.array([hyperplane.b])} | self.penalty_term.fill_in(w) | self.feasible_set.fill_in(w)
+
+    def fill_in(self, hyperplane: Hyperplane) -> Values:
+        margins = self.margins(hyperplane)
+        if self.loss.scale_free:
+            hyperplane = hyperplane.scaled(1 / margins[margins > 0].min(initial=1))
+        return self._plane_values(hyperplane) | self.loss.fill_in(margins)
+
+    def with_big_m(self, model: Model, big_m: BigM) -> Model:
+        """The budget's rows come after the points', and take the largest of their values."""
+        if self.feasible_set.max_features is not None and np.shape(big_m) == (self.n,):
+            big_m = np.pad(np.asarray(big_m), (0, 2 * self.d), mode="maximum")
+        return super().with_big_m(model, big_m)
+
+    def _model(self, region: Region) -> tuple[Model, Charges]:
+        model, allowed = Model(), self.feasible_set
+        region = region.variables(model, allowed.lower, allowed.upper)
+        charges = self.loss.charge(model, self.X, self.y, region)
+        model.minimize(self.penalty_term.charge(model) + charges.total(self.costs[None, :]))
+        allowed.require(model, region.big_m)
+        return model, charges
+
+    def textbook(self) -> Formulation:
+        """Without a box, any big-M has to come from a plane that is known beforehand."""
+        model, _ = self._model(Region.everything(self.n, self.d))
+        if self.has_big_m and (plane := self.feasible_plane()) is not None:
+            model.anchor = self.fill_in(plane)
+        return Formulation(model, self.fill_in)
+
+    def _conflicts(self, open_: Mask) -> Matrix:
+        """Sets of open points whose two hulls meet, a row each. They help only where many binaries are left."""
+        count = int(open_.sum())
+        if count < _FEW_BINARIES or self.d * count > _MOST_ENTRIES:
+            return sparse.csr_array((0, self.n))
+        from ramp_models.kernels.conflicts import Separator
+
+        separator = Separator(self.signed_rows(open_), self.resolution)
+        return separator.sample(np.ones(count, bool), _CONFLICT_CUTS) @ sparse.eye_array(self.n, format="csr")[open_]
+
+    def tight(self, region: Region) -> Formulation:
+        if not self.has_big_m:
+            return covering(self, region)
+        model, charges = self._model(region)
+
+        def fill_in(hyperplane: Hyperplane) -> Values:
+            return self._plane_values(hyperplane) | charges.fill_in(self.margins(hyperplane))
+
+        if not region.bounded:
+            model.anchor = None if (plane := self.feasible_plane()) is None else fill_in(plane)
+        elif (conflicts := self._conflicts(charges.open_)).shape[0]:
+            model.require(charges.total(conflicts) >= self.loss.conflict_cost)
+        if region.ranks is not None:
+            members, ranks = region.ranks
+            model.require(charges.total(sparse.csr_array(members * self.weights)) >= self.loss.conflict_cost * ranks)
+        return Formulation(model, fill_in)

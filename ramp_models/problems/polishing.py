@@ -1,0 +1,118 @@
+"""Mends a plane where a solver's tolerances, or rounding, would spoil its true objective or its feasibility.
+
+Rounding is judged for each point from its own terms, so one huge cell blurs no other point.
+"""
+
+import math
+from collections.abc import Iterator
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from ramp_models.arrays import Floats, Mask
+from ramp_models.hyperplane import Hyperplane
+from ramp_models.problems.base import EPSILON
+
+if TYPE_CHECKING:
+    from ramp_models.problems.margin import MarginProblem
+
+_MOST_PUSHED = 2_000_000  # entries in the rows of the points that are moved together
+
+
+def _noise(problem: "MarginProblem", plane: Hyperplane, points: Mask | slice = slice(None)) -> Floats:
+    """How far rounding can move each point's margin, however its products are summed."""
+    size = abs(problem.X[points]) @ np.abs(plane.w)
+    return np.asarray((problem.d + 8) * EPSILON * (size + abs(plane.b)) * (size > 0))
+
+
+def _pushed(problem: "MarginProblem", plane: Hyperplane, points: Mask, margins: Floats) -> Hyperplane:
+    """A feasible plane close by at which these points have at least these margins, if one is found."""
+    if points.sum() * problem.d > _MOST_PUSHED:
+        return plane
+    found = problem.feasible_set.nearest(plane.vector, problem.signed_rows(points), margins)
+    return plane if found is None else Hyperplane.of(found)
+
+
+def _cost(problem: "MarginProblem", plane: Hyperplane) -> float:
+    return problem.objective(plane) if problem.is_feasible(plane) else math.inf
+
+
+def _clear_of_huge_points(problem: "MarginProblem", plane: Hyperplane) -> Hyperplane:
+    """Where a point's huge terms cancel, rounding decides its loss. A tilt that no other point feels settles it."""
+    if EPSILON * problem.largest_cell * np.abs(plane.w).sum() < 1e-9:
+        return plane
+    noise = _noise(problem, plane)
+    blurred = (noise > 1e-7 + 1e4 * np.median(noise)) & (np.abs(problem.margins(plane) - 1) < 1e3 * noise)
+    if not blurred.any():
+        return plane
+    tilted = _pushed(problem, plane, blurred, 1 + 1e3 * noise[blurred])
+    return tilted if np.abs(tilted.vector - plane.vector).max() < 1e-6 * np.abs(plane.vector).max() else plane
+
+
+def _planes_at_margin_one(problem: "MarginProblem", plane: Hyperplane, margins: Floats) -> Iterator[Hyperplane]:
+    near = np.abs(margins - 1) < 1e-4
+    noise = _noise(problem, plane, near)
+    yield plane.scaled(max((1 + 2 * EPSILON) / max((margins[near] - noise).min(), 0.5), 1))
+    if not problem.feasible_set.homogeneous:  # a multiple of the plane may break a row
+        yield _pushed(problem, plane, near, 1 + 2 * noise + 2 * EPSILON)
+        yield Hyperplane.of(np.round(plane.vector, 5))  # rows and margins that leave no room meet in round numbers
+        yield _pushed(problem, plane, near, np.ones(len(noise)))
+
+
+def _at_margin_one(problem: "MarginProblem", plane: Hyperplane) -> Hyperplane:
+    """So that margins near 1 reach it."""
+    margins = problem.margins(plane)
+    if not np.any(np.abs(margins - 1) < 1e-4):
+        return plane
+    best, least = plane, _cost(problem, plane) * (1 + 1e-7)
+    for other in _planes_at_margin_one(problem, plane, margins):
+        if (cost := _cost(problem, other)) <= least and cost < math.inf:
+            best, least = other, cost * (1 - 1e-7)
+    return best
+
+
+def _offsets(problem: "MarginProblem", w: Floats) -> tuple[float, float]:
+    """The least and the greatest b that the rows allow with this w."""
+    allowed = problem.feasible_set
+    rates, needs = allowed.matrix[:, -1], allowed.floors - allowed.matrix[:, :-1] @ w
+    least, greatest = needs[rates > 0] / rates[rates > 0], needs[rates < 0] / rates[rates < 0]
+    return least.max(initial=allowed.lower[-1]), greatest.min(initial=allowed.upper[-1])
+
+
+def _best_offset(problem: "MarginProblem", w: Floats) -> Iterator[Hyperplane]:
+    """The best of the offsets that stay clear of every point, if there are any."""
+    projections = problem.X @ w
+    order = np.argsort(projections)
+    ordered, noise = projections[order], _noise(problem, Hyperplane(w, 0))[order]
+    below = np.maximum.accumulate(ordered + noise)[:-1]
+    above = np.minimum.accumulate((ordered - noise)[::-1])[::-1][1:]
+    least, greatest = _offsets(problem, w)
+    thresholds = np.clip((ordered[:-1] + ordered[1:]) / 2, -greatest, -least)
+    clear = np.flatnonzero((below < thresholds) & (thresholds < above))
+    if len(clear):
+        # Two sums that only add, since a running difference would lose light points beside a heavy one.
+        weights, positive = problem.weights[order], problem.y[order] > 0
+        errors = (np.cumsum(weights * positive)[:-1] + np.cumsum((weights * ~positive)[::-1])[::-1][1:])[clear]
+        best = clear[errors == errors.min()]
+        yield Hyperplane(w, -thresholds[best[np.argmax(ordered[best + 1] - ordered[best])]])
+
+
+def _clear_of_every_point(problem: "MarginProblem", plane: Hyperplane) -> Hyperplane:
+    """So that rounding decides no point's side."""
+    planes = list(_best_offset(problem, plane.w))
+    if problem.feasible_set.has_rows:  # they may pin the plane to some points, which then count as errors
+        margins = problem.margins(plane)
+        planes += [plane] if np.all((margins <= 0) | (margins > _noise(problem, plane))) else []
+    planes += [problem.feasible_plane() or Hyperplane(np.zeros(problem.d), 0)]
+    return min(planes, key=lambda other: _cost(problem, other))
+
+
+def polished(problem: "MarginProblem", plane: Hyperplane) -> Hyperplane:
+    if not problem.is_feasible(plane):
+        if (nearest := problem.feasible_set.nearest(plane.vector)) is None:
+            return plane
+        plane = Hyperplane.of(nearest)
+    plane = _clear_of_huge_points(problem, plane)
+    if problem.loss.scale_free:
+        return _clear_of_every_point(problem, plane)
+    return plane if problem.loss.sloped else _at_margin_one(problem, plane)
