@@ -1,11 +1,41 @@
 """A program as LP or MPS text, in the dialects that CPLEX defined and the other engines read."""
 
-from collections.abc import Iterable, Iterator, Sequence
+import re
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
+from os import PathLike
+from pathlib import Path
 
 import numpy as np
 
 from ramp_backends.program import Program, QuadraticRow, Rows
+
+_READ_AS_A_NUMBER = re.compile(r"e|inf|nan", re.IGNORECASE)  # at the start of a name, by one LP reader or another
+_LONGEST_NAME = 48
+
+
+def _column_names(blocks: Mapping[str, slice], columns: int) -> list[str]:
+    """`block(i)`, with the block renamed where a reader would misread it, and `_helperJ` outside the blocks."""
+    names, taken = [f"_helper{j}" for j in range(columns)], set(blocks)
+    for block, place in blocks.items():
+        name = block
+        if _READ_AS_A_NUMBER.match(block) or len(block) > _LONGEST_NAME:
+            name, count = f"_{block[:_LONGEST_NAME]}", 1
+            while name in taken:
+                name, count = f"_{block[:_LONGEST_NAME]}_{count}", count + 1
+            taken.add(name)
+        names[place] = [f"{name}({i})" for i in range(place.stop - place.start)]
+    return names
+
+
+def _without_fixed_switches(program: Program) -> Program:
+    """Readers take only a free binary as a switch, so a row whose switch is fixed is written plainly or left out."""
+    rows = program.rows
+    if not rows.switched.any():
+        return program
+    fixed = rows.switched & (program.lower == program.upper)[rows.switch]
+    waived = fixed & (program.lower[rows.switch] != rows.when)
+    return replace(program, rows=replace(rows, switch=np.where(fixed, -1, rows.switch))[~waived])
 
 
 def _single_sided(program: Program) -> tuple[Rows, list[tuple[QuadraticRow, str, float]]]:
@@ -31,10 +61,10 @@ def _terms(pairs: Iterable[tuple[str, float]]) -> str:
     return "\n   ".join(" ".join(terms[start : start + 6]) for start in range(0, len(terms), 6))
 
 
-def lp_lines(program: Program, names: Sequence[str], comment: str) -> Iterator[str]:
-    program, names = _constant_as_column(program, names)
+def _lp_lines(program: Program, names: Sequence[str], comment: str, maximise: bool) -> Iterator[str]:
     rows, quadratic = _single_sided(program)
-    yield f"\\ {comment}\nMinimize\n cost: {_terms(zip(names, program.cost, strict=True))}"
+    yield f"\\ {comment}\n{'Maximize' if maximise else 'Minimize'}"
+    yield f" cost: {_terms(zip(names, program.cost, strict=True))}"
     if program.squares.any():
         squared = np.flatnonzero(program.squares).tolist()
         yield f"   + [ {_terms((f'{names[j]}^2', 2 * program.squares[j]) for j in squared)} ]/2"
@@ -45,7 +75,8 @@ def lp_lines(program: Program, names: Sequence[str], comment: str) -> Iterator[s
         yield f" r{i}: {condition}{terms} {'=' if rows.lower[i] == rows.upper[i] else '>='} {float(rows.lower[i])!r}"
     for i, (row, sense, side) in enumerate(quadratic):
         squares = zip([f"{names[j]}^2" for j in row.columns], row.weights, strict=True)
-        yield f" q{i}: [ {_terms(squares)} ] {sense} {side!r}"
+        epigraph = "" if row.epigraph is None else f"- {names[row.epigraph]} + "
+        yield f" q{i}: {epigraph}[ {_terms(squares)} ] {sense} {side!r}"
     yield "Bounds"
     binary = program.binary
     for j in np.flatnonzero(~binary).tolist():
@@ -56,24 +87,27 @@ def lp_lines(program: Program, names: Sequence[str], comment: str) -> Iterator[s
     yield "End"
 
 
-def _mps_columns(program: Program, rows: Rows, names: Sequence[str]) -> Iterator[str]:
+def _mps_columns(program: Program, rows: Rows, quadratic: list[QuadraticRow], names: Sequence[str]) -> Iterator[str]:
     for j, (indices, values) in enumerate(Rows.of(rows.matrix.T).entries()):
         entries = [f" {names[j]} cost {float(program.cost[j])!r}"]
         entries += [f" {names[j]} r{i} {value!r}" for i, value in zip(indices, values, strict=True)]
+        entries += [f" {names[j]} q{i} -1.0" for i, row in enumerate(quadratic) if row.epigraph == j]
         marked = [" MARKER 'MARKER' 'INTORG'", *entries, " MARKER 'MARKER' 'INTEND'"]
         yield from marked if program.integer[j] else entries
 
 
-def mps_lines(program: Program, names: Sequence[str], comment: str) -> Iterator[str]:
-    program, names = _constant_as_column(program, names)
+def _mps_lines(program: Program, names: Sequence[str], comment: str, maximise: bool) -> Iterator[str]:
     rows, quadratic = _single_sided(program)
-    yield f"* {comment}\nNAME model FREE\nROWS\n N cost"
+    yield f"* {comment}\nNAME model FREE"
+    if maximise:
+        yield "OBJSENSE\n    MAX"
+    yield "ROWS\n N cost"
     yield from (f" {'E' if equal else 'G'} r{i}" for i, equal in enumerate(rows.lower == rows.upper))
     yield from (
         f" {dict(zip(('=', '>=', '<='), 'EGL', strict=True))[side[1]]} q{i}" for i, side in enumerate(quadratic)
     )
     yield "COLUMNS"
-    yield from _mps_columns(program, rows, names)
+    yield from _mps_columns(program, rows, [side[0] for side in quadratic], names)
     yield "RHS"
     yield from (f" rhs r{i} {side!r}" for i, side in enumerate(rows.lower.tolist()))
     yield from (f" rhs q{i} {side[2]!r}" for i, side in enumerate(quadratic))
@@ -99,3 +133,12 @@ def mps_lines(program: Program, names: Sequence[str], comment: str) -> Iterator[
         yield "INDICATORS"
         yield from (f" IF r{i} {names[rows.switch[i]]} {int(rows.when[i])}" for i in np.flatnonzero(rows.switched))
     yield "ENDATA"
+
+
+def write(path: str | PathLike[str], program: Program, blocks: Mapping[str, slice], comment: str, sense: int) -> None:
+    """Write in the format that the suffix names. With a `sense` of -1, the file maximises minus the objective."""
+    if (lines := {".lp": _lp_lines, ".mps": _mps_lines}.get(Path(path).suffix.lower())) is None:
+        raise ValueError(f"cannot tell the format of {Path(path).name!r}: end the name with .lp or .mps")
+    signed = replace(program, cost=sense * program.cost, squares=sense * program.squares, offset=sense * program.offset)
+    program, names = _constant_as_column(_without_fixed_switches(signed), _column_names(blocks, program.columns))
+    Path(path).write_text("\n".join([*lines(program, names, comment, sense < 0), ""]))

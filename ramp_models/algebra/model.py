@@ -1,221 +1,241 @@
 """A model: named blocks of variables, constraints and an objective, which compile to a `Program`."""
 
-import copy
 from collections.abc import Callable, Iterable, Mapping
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from os import PathLike
-from pathlib import Path
-from typing import Literal, TypeAlias
+from types import MappingProxyType
+from typing import Any, Self, TypeAlias
 
 import numpy as np
 from numpy.typing import ArrayLike
 from scipy import sparse
 
 from ramp_backends import export
-from ramp_backends.program import AS_INDICATOR, DERIVED, Program, QuadraticRow, Rows, filled, widened
-from ramp_backends.rewrites.big_m import anchor_level, to_big_m
-from ramp_backends.rewrites.bounds import implied_region
-from ramp_models.algebra.expressions import Affine, Constraint, Operand, Quadratic, QuadraticConstraint
-from ramp_models.arrays import Floats, Mask
+from ramp_backends.program import Program, QuadraticRow, Rows, widened
+from ramp_models.algebra.columns import Columns, Values
+from ramp_models.algebra.compiling import Compiler, check_relaxable, stacked, with_big_m_rows
+from ramp_models.algebra.expressions import Affine, Constraint, Operand
+from ramp_models.algebra.lineage import Lineage
+from ramp_models.algebra.objective import Objective, own_quadratic
+from ramp_models.algebra.quadratic import Quadratic, QuadraticConstraint
+from ramp_models.algebra.rows import BigM, RowHandle, are_binary, big_m_values, plain_rows, quadratic_row, switched_rows
+from ramp_models.arrays import Floats
 
-BigM: TypeAlias = Literal["indicator", "derived"] | ArrayLike | None
-Values: TypeAlias = dict[str, Floats]
 Separator: TypeAlias = Callable[[Values], Constraint | Iterable[Constraint] | None]
 
 
-def _big_m_values(big_m: BigM, size: int) -> Floats:
-    if big_m is None or isinstance(big_m, str):
-        if big_m not in (None, "indicator", "derived"):
-            raise ValueError(f"big_m must be 'indicator', 'derived' or numbers, not {big_m!r}")
-        return filled(DERIVED if big_m == "derived" else AS_INDICATOR, size)
-    values = np.asarray(big_m, dtype=np.float64)
-    if values.shape not in ((), (size,)):
-        raise ValueError(f"big_m needs one number, or one for each of {size} rows, but has the shape {values.shape}")
-    if not np.all((values >= 0) & np.isfinite(values)):
-        raise ValueError("big_m must be finite and not negative")
-    return filled(values, size)
+@dataclass(frozen=True)
+class Origin:
+    """The problem that a model was formulated from, and the program as it stood then."""
+
+    problem: Any
+    program: Program
 
 
 class Model:
-    """A minimisation problem.
+    """A mixed-integer model, with a linear or quadratic objective.
 
     `anchor` may hold the values of a point that is known before any solving. While it is feasible, with any other
     variable as near 0 as its bounds allow, its objective bounds the variables and so gives a derived M.
     `separate` is set on a model that is complete only with the cuts that it generates.
+    `origin` is set while the model is its problem's own, with only blocks, rows and tighter bounds added.
     """
 
     def __init__(self) -> None:
         self.anchor: Mapping[str, ArrayLike] | None = None
         self.separate: Separator | None = None
-        self._family = object()  # marks the variables of this model and of its copies
-        self._blocks: dict[str, slice] = {}
-        self._lower, self._upper = np.empty(0), np.empty(0)
-        self._integer: Mask = np.empty(0, dtype=bool)
+        self.origin: Origin | None = None
+        self.row_lineage = Lineage()  # includes the lineage of each of this model's handles
+        self._columns, self._objective, self._compiler = Columns(), Objective(), Compiler()
         self._rows: list[Rows] = []
-        self._quadratic_rows: list[QuadraticRow] = []
-        self._definitions: dict[str, Affine] = {}  # helper blocks, which stand for squared expressions
-        self._linear = Affine.of(0)
-        self._squares: tuple[np.ndarray, Floats] = (np.empty(0, dtype=int), np.empty(0))
-        self._relaxed = False
-
-    def _add_block(self, name: str, size: int, lower: ArrayLike, upper: ArrayLike, integer: bool) -> Affine:
-        if name in self._blocks or not (name.isascii() and name.isidentifier()):
-            raise ValueError(f"a block needs a new name of letters, digits and underscores, not {name!r}")
-        lower, upper = filled(lower, size), filled(upper, size)
-        if not np.all(lower <= upper):
-            raise ValueError(f"block {name!r} has a lower bound above its upper bound, or a NaN bound")
-        self._blocks[name] = slice(len(self._lower), len(self._lower) + size)
-        self._lower, self._upper = np.append(self._lower, lower), np.append(self._upper, upper)
-        self._integer = np.append(self._integer, np.full(size, integer))
-        return self[name]
+        self._row_count = 0
+        self._quadratic_rows: tuple[QuadraticRow, ...] = ()
+        self._relaxed = 0  # this many leading columns have lost their integrality
 
     def continuous(self, name: str, size: int = 1, lower: ArrayLike = -np.inf, upper: ArrayLike = np.inf) -> Affine:
-        """A new block of real variables, free unless bounded."""
-        return self._add_block(name, size, lower, upper, integer=False)
+        """A new block `name` of `size` real variables, from `lower` to `upper`: one number, or one for each."""
+        self._columns = self._columns.with_block(name, size, lower, upper, integer=False)
+        return self[name]
+
+    def integer(self, name: str, size: int = 1, lower: ArrayLike = -np.inf, upper: ArrayLike = np.inf) -> Affine:
+        """A new block `name` of `size` whole numbers, from `lower` to `upper`: one number, or one for each."""
+        self._columns = self._columns.with_block(name, size, lower, upper, integer=True)
+        return self[name]
 
     def binary(self, name: str, size: int = 1) -> Affine:
-        """A new block of variables that are 0 or 1."""
-        return self._add_block(name, size, 0, 1, integer=True)
+        """A new block `name` of `size` variables that are 0 or 1."""
+        return self.integer(name, size, 0, 1)
+
+    @property
+    def blocks(self) -> Mapping[str, slice]:
+        """Each block's columns in the compiled program."""
+        return MappingProxyType(self._columns.blocks)
 
     def __getitem__(self, name: str) -> Affine:
-        if name not in self._blocks:
-            raise KeyError(f"the model has no block {name!r}: it has {', '.join(self._blocks)}")
-        block = self._blocks[name]
-        size = block.stop - block.start
-        return Affine(sparse.eye_array(size, block.stop, k=block.start, format="csr"), np.zeros(size), self._family)
+        if name not in self:
+            raise KeyError(f"the model has no block {name!r}: it has {', '.join(self.blocks)}")
+        return self._columns.variables(self.blocks[name])
 
-    def _own(self, vector: Affine) -> Affine:
-        if vector.owner not in (None, self._family) or vector.matrix.shape[1] > len(self._lower):
-            raise ValueError("the expression uses variables of another model")
-        return vector
+    def __contains__(self, name: object) -> bool:
+        return name in self._columns.blocks
 
-    def _diagonal(self, expression: Quadratic) -> tuple[np.ndarray, Floats]:
-        """The squares as weights on columns, with a helper block for what is not a plain variable."""
-        weights = np.zeros(0)
-        for weight, vector in expression.squares:
-            if self._own(vector).single_columns() is None or vector.constant.any():
-                self._definitions[name := f"_squared{len(self._definitions)}"] = vector
-                self.require(self.continuous(name, vector.size) == vector)
-                vector = self[name]
-            weights = np.pad(weights, (0, len(self._lower) - len(weights)))
-            np.add.at(weights, vector.matrix.indices, weight * vector.matrix.data**2)
-        return np.flatnonzero(weights), weights[weights > 0]
+    def set_bounds(
+        self, variables: Affine | str, lower: ArrayLike | None = None, upper: ArrayLike | None = None
+    ) -> None:
+        """Give `variables`, a block or a part of one, a new `lower` or `upper` bound. None leaves a side as it is."""
+        vector = self[variables] if isinstance(variables, str) else self._columns.own(Affine.of(variables))
+        if (chosen := vector.variables()) is None:
+            raise ValueError("set_bounds takes a block or a part of one: bound any other expression with `require`")
+        columns = self._columns.with_bounds(chosen, lower, upper, self._relaxed)
+        if not are_binary(columns, whole := chosen[columns.integer[chosen]]):
+            switches = self._stacked_rows().switch
+            if not are_binary(columns, whole[np.isin(whole, switches)]):
+                raise ValueError("a variable in an `unless` must stay binary, with bounds from 0 to 1")
+        if self.origin is not None:
+            first, count = self.origin.program, self.origin.program.columns
+            if np.any(columns.lower[:count] < first.lower) or np.any(columns.upper[:count] > first.upper):
+                self.origin = None
+        self._columns = columns
 
     def rows_of(self, constraint: Constraint) -> Rows:
-        if not isinstance(constraint, Constraint):
-            raise TypeError(f"expected a linear constraint such as `x >= 0`, not {type(constraint).__name__}")
-        return Rows.of(self._own(constraint.excess).matrix, *constraint.sides())
+        return plain_rows(constraint, self._columns)
+
+    def coefficients(self, expression: Operand) -> tuple[sparse.csr_array, Floats]:
+        """The matrix and the constant of an affine `expression`, on the columns of the compiled program."""
+        vector = self._columns.own(Affine.of(expression))
+        return widened(vector.matrix, len(self._all_columns())), vector.constant
 
     def require(
         self, constraint: Constraint | QuadraticConstraint, unless: Affine | None = None, big_m: BigM = None
-    ) -> None:
-        """Add rows. With `unless=z` or `unless=1 - z`, each row is waived while its entry of that is 1."""
+    ) -> RowHandle:
+        """Add the rows of `constraint`, and give a handle for their duals.
+
+        With `unless=z` or `unless=1 - z`, each row is waived while its entry of that is 1. `big_m` says how: None or
+        "indicator" for indicator rows, "derived" for an M that the library derives, or your own numbers.
+        """
+        if unless is None and big_m is not None:
+            raise ValueError("big_m has no use in rows without `unless`")
         if isinstance(constraint, QuadraticConstraint):
-            linear = constraint.expression.linear
-            if unless is not None or linear.matrix.nnz:
-                raise ValueError("a quadratic row compares a sum of squares with a number, and takes no `unless`")
-            sides = constraint.lower - linear.constant[0], constraint.upper - linear.constant[0]
-            self._quadratic_rows.append(QuadraticRow(*self._diagonal(constraint.expression), *sides))
-        elif unless is None:
-            self._rows.append(self.rows_of(constraint))
-        elif constraint.equality:
-            self.require(constraint.excess >= 0, unless, big_m)
-            self.require(constraint.excess <= 0, unless, big_m)
-        else:
-            rows = self.rows_of(constraint)
-            switch = self._own(unless).broadcast(len(rows))
-            columns, signs = switch.single_columns() or (np.empty(0, dtype=int), np.full(len(rows), np.nan))
-            if not (np.all((np.abs(signs) == 1) & (switch.constant == (signs < 0))) and self._integer[columns].all()):
-                raise ValueError("`unless` must be binary variables z, or 1 - z")
-            self._rows.append(replace(rows, switch=columns, when=signs < 0, big_m=_big_m_values(big_m, len(rows))))
+            if unless is not None:
+                raise ValueError("a quadratic row takes no `unless`")
+            return self._require_quadratic(constraint)
+        if unless is None:
+            return self._append([self.rows_of(constraint)])
+        parts = switched_rows(constraint, unless, big_m, self._columns)
+        check_relaxable(parts[0], self._relaxed)
+        return self._append(parts)
+
+    def _require_quadratic(self, constraint: QuadraticConstraint) -> RowHandle:
+        if not own_quadratic(constraint.excess, self._columns).diagonal().signs:
+            return self.require(Constraint(constraint.excess.linear, constraint.equality))
+        self._columns, ties, row = quadratic_row(constraint, self._columns)
+        self._quadratic_rows += (row,)
+        return RowHandle(np.empty(0, dtype=int), self._append(ties).lineage, len(self._quadratic_rows) - 1)
+
+    def _append(self, parts: list[Rows]) -> RowHandle:
+        first = self._row_count
+        self._rows += parts
+        self._row_count += sum(map(len, parts))
+        self.row_lineage = self.row_lineage.extended()
+        return RowHandle(np.arange(first, self._row_count), self.row_lineage)
+
+    def owns(self, handle: RowHandle) -> bool:
+        """Whether `handle` names rows of this model."""
+        return isinstance(handle, RowHandle) and self.row_lineage.includes(handle.lineage)
 
     def minimize(self, objective: Quadratic | Operand) -> None:
-        """Set the objective, a scalar."""
-        objective = objective if isinstance(objective, Quadratic) else Quadratic((), Affine.of(objective))
-        if objective.linear.size != 1:
-            raise ValueError(f"the objective must be a scalar but has length {objective.linear.size}: use .sum()")
-        self._linear, self._squares = self._own(objective.linear), self._diagonal(objective)
+        """Make `objective`, a linear or convex scalar, as small as possible. It replaces any earlier one."""
+        self._objective, self.origin = Objective.of(objective, 1, self._columns), None
 
-    def copy(self) -> "Model":
-        """A model that can be extended without changing this one."""
-        twin = copy.copy(self)
-        twin.__dict__ = {
-            name: copy.copy(part) if isinstance(part, list | dict) else part for name, part in vars(self).items()
-        }
+    def maximize(self, objective: Quadratic | Operand) -> None:
+        """Make `objective`, a linear or concave scalar, as large as possible. It replaces any earlier one."""
+        self._objective, self.origin = Objective.of(objective, -1, self._columns), None
+
+    @property
+    def sense(self) -> int:
+        """1, or -1 after `maximize`. The compiled program minimises the objective times this."""
+        return self._objective.sense
+
+    def remember(self, problem: Any) -> None:
+        """Record that the model, as it stands, is the formulation of `problem`."""
+        self.origin = Origin(problem, self.compile())
+
+    def copy(self) -> Self:
+        """A model that can be changed without changing this one. They share the variables and rows made so far."""
+        twin = object.__new__(type(self))
+        vars(twin).update(vars(self))
+        twin._rows, twin._compiler = list(self._rows), Compiler()
+        twin._columns = replace(self._columns, lineage=self._columns.lineage.branched())
+        twin.row_lineage = self.row_lineage.branched()
         return twin
 
-    def with_big_m(self, big_m: BigM) -> "Model":
+    __copy__ = copy
+
+    def with_big_m(self, big_m: BigM) -> Self:
         """A copy in which `big_m` applies to all the rows that have an `unless`."""
-        twin = self.copy()
-        rows = Rows.stack(self._rows, len(self._lower))
+        rows, twin = self._stacked_rows(), self.copy()
         if not rows.switched.any():
             raise ValueError("big_m has no use here: the model has no rows with `unless`")
         values = rows.big_m.copy()
-        values[rows.switched] = _big_m_values(big_m, int(rows.switched.sum()))
+        values[rows.switched] = big_m_values(big_m, int(rows.switched.sum()))
         twin._rows = [replace(rows, big_m=values)]
+        check_relaxable(twin._rows[0], self._relaxed)
+        if self.origin is not None:
+            first = self.origin.program
+            first = replace(first, rows=replace(first.rows, big_m=values[: len(first.rows)]))
+            twin.origin = Origin(self.origin.problem, first)
         return twin
 
-    def relax(self) -> "Model":
-        """A copy whose binaries may take any value from 0 to 1."""
+    def relax(self) -> Self:
+        """A copy whose present integers may take any value within their bounds. Later ones are integers."""
+        check_relaxable(self._stacked_rows(), len(self._columns))
         twin = self.copy()
-        twin._relaxed = True
-        twin.compile()  # to refuse indicators now
+        twin._relaxed, twin.origin = len(self._columns), None
+        twin.compile()  # to refuse now an M that cannot be derived
         return twin
+
+    def _all_columns(self) -> Columns:
+        return self._compiler.columns(self._columns, self._objective)[0]
+
+    def _stacked_rows(self) -> Rows:
+        self._rows = [stacked(tuple(self._rows), len(self._columns))]
+        return self._rows[0]
 
     def point(self, values: Mapping[str, ArrayLike], complete: bool = True) -> Floats:
-        """Values by block name as one vector. Unless it must be `complete`, missing blocks are as near 0 as allowed."""
-        x: Floats = np.clip(0, self._lower, self._upper)
-        if unknown := values.keys() - self._blocks.keys():
-            raise ValueError(f"the model has no block {', '.join(sorted(unknown))}")
-        for name, block in self._blocks.items():
-            if name in self._definitions:
-                x[block] = self._definitions[name].value(x)
-            elif name in values:
-                given = np.ravel(np.asarray(values[name], dtype=np.float64))
-                if len(given) not in (1, len(x[block])) or (len(given) != len(x[block]) and np.ndim(values[name])):
-                    raise ValueError(f"block {name!r} has length {len(x[block])}, but {len(given)} values are given")
-                x[block] = given
-            elif complete and block.stop > block.start:
+        """`values` by block as one vector. Unless it must be `complete`, missing blocks are as near 0 as allowed."""
+        columns = self._all_columns()
+        x = columns.filled(np.clip(0, columns.lower, columns.upper), values)
+        for name, place in columns.blocks.items() if complete else ():
+            if name not in values and place.stop > place.start:
                 raise ValueError(f"a start needs values for every block, and has none for {name!r}")
         return x
 
+    def partial_point(self, values: Mapping[str, ArrayLike]) -> Floats:
+        """`values` by block as one vector, with NaN for whatever they leave out or give as NaN."""
+        columns = self._all_columns()
+        return columns.filled(np.full(len(columns), np.nan), values)
+
     def values(self, x: Floats) -> Values:
-        return {name: x[block] for name, block in self._blocks.items() if name not in self._definitions}
+        return {name: x[place] for name, place in self._columns.blocks.items()}
 
     def compile(self) -> Program:
-        columns = len(self._lower)
-        squares = np.bincount(*self._squares, minlength=columns).astype(np.float64)
-        cost, offset = widened(self._linear.matrix, columns).toarray()[0], float(self._linear.constant[0])
+        """The model as a minimisation, in arrays that no later change touches."""
+        program = self._compiler.program(self._columns, self._stacked_rows(), self._objective)
         anchor = None if self.anchor is None else self.point(self.anchor, complete=False)
-        rows, quadratic = Rows.stack(self._rows, columns), tuple(self._quadratic_rows)
-        program = Program(cost, squares, offset, self._lower, self._upper, self._integer, rows, quadratic, anchor)
-        if not self._relaxed:
-            return program
-        if np.isnan(rows.big_m[rows.switched]).any():
-            raise ValueError("indicator rows have no relaxation: formulate with big_m='derived' or a number")
-        return replace(_with_big_m_rows(program), integer=np.zeros(columns, dtype=bool))
+        program = replace(program, quadratic_rows=self._quadratic_rows, anchor=anchor)
+        return self._compiler.relaxed(program, self._relaxed) if self._relaxed else program
 
     def write(self, path: str | PathLike[str]) -> None:
-        """Export as `.lp` or `.mps`. Rows without a big-M stay indicators, which CBC and HiGHS cannot read."""
-        writers = {".lp": export.lp_lines, ".mps": export.mps_lines}
-        if (writer := writers.get(Path(path).suffix.lower())) is None:
-            raise ValueError(f"cannot tell the format of {Path(path).name!r}: end the name with .lp or .mps")
-        names = [f"{name}({i})" for name, block in self._blocks.items() for i in range(block.stop - block.start)]
+        """Export to `path`, `.lp` or `.mps`. Rows without a big-M stay indicators, which CBC and HiGHS cannot read."""
+        program = self.compile()
+        program = with_big_m_rows(program, program.rows.switched & ~np.isnan(program.rows.big_m))
         comment = "ramp-models" + (": a relaxation, since the model still needs cuts" if self.separate else "")
-        Path(path).write_text("\n".join([*writer(_with_big_m_rows(self.compile()), names, comment), ""]))
+        export.write(path, program, self.blocks, comment, self.sense)
 
     def __str__(self) -> str:
         program = self.compile()
-        lines = [f"minimise a {'quadratic' if program.squares.any() else 'linear'} objective over"]
-        for name, block in self._blocks.items():
-            if size := block.stop - block.start:
-                interval = f"in [{self._lower[block].min():g}, {self._upper[block].max():g}]"
-                lines.append(f"  {name}: {size} {'binary' if program.integer[block].any() else interval}")
+        goal = f"{'minimise' if self.sense > 0 else 'maximise'} a {'quadratic' if program.squares.any() else 'linear'}"
         switched = int(program.rows.switched.sum())
         counts = f"{len(program.rows) - switched} linear, {switched} indicator and {len(program.quadratic_rows)}"
-        return "\n".join([*lines, f"subject to {counts} quadratic rows" + (", and cuts" if self.separate else "")])
-
-
-def _with_big_m_rows(program: Program) -> Program:
-    level = anchor_level(program)
-    return to_big_m(program, lambda: implied_region(program, np.inf if level is None else level), keep_indicators=True)
+        rows = f"subject to {counts} quadratic rows" + (", and cuts" if self.separate else "")
+        return "\n".join([f"{goal} objective over", *self._columns.summary(program.integer), rows])

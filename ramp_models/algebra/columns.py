@@ -1,0 +1,120 @@
+"""A model's columns: its named blocks, their bounds, and the helpers that stand for expressions."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from numbers import Integral
+from typing import TypeAlias
+
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy import sparse
+
+from ramp_models.algebra.expressions import Affine
+from ramp_models.algebra.lineage import Lineage
+from ramp_models.algebra.operands import as_vector, one_for_each, real
+from ramp_models.arrays import Floats, Integers, Mask
+
+Values: TypeAlias = dict[str, Floats]
+
+_ROUNDING = 1e-9  # an integer's bound this near to a whole number means that number
+
+
+def _checked_bounds(lower: Floats, upper: Floats, integer: Mask, what: str) -> tuple[Floats, Floats]:
+    if not np.all(lower <= upper):
+        raise ValueError(f"{what} has a lower bound above its upper bound, or a NaN bound")
+    if np.any(lower == np.inf) or np.any(upper == -np.inf):
+        raise ValueError(f"{what} has a lower bound of inf or an upper bound of -inf")
+    lower, upper = np.where(integer, [np.ceil(lower - _ROUNDING), np.floor(upper + _ROUNDING)], [lower, upper]) + 0.0
+    if not np.all(lower <= upper):
+        raise ValueError(f"{what} is integer, but no whole number lies between its bounds")
+    return lower, upper
+
+
+@dataclass(frozen=True, eq=False)
+class Columns:
+    """Never changed in place, so that copies of a model and its compiled programs can share it."""
+
+    lower: Floats = field(default_factory=lambda: np.empty(0))
+    upper: Floats = field(default_factory=lambda: np.empty(0))
+    integer: Mask = field(default_factory=lambda: np.empty(0, dtype=bool))
+    blocks: Mapping[str, slice] = field(default_factory=dict)
+    helpers: tuple[tuple[slice, Affine], ...] = ()
+    lineage: Lineage = field(default_factory=Lineage)
+
+    def __len__(self) -> int:
+        return len(self.lower)
+
+    def _appended(self, lower: Floats, upper: Floats, integer: Mask) -> tuple["Columns", slice]:
+        parts = zip((self.lower, self.upper, self.integer), (lower, upper, integer), strict=True)
+        lower, upper, integer = map(np.concatenate, parts)
+        return replace(self, lower=lower, upper=upper, integer=integer), slice(len(self), len(lower))
+
+    def with_block(self, name: str, size: int, lower: ArrayLike, upper: ArrayLike, integer: bool) -> "Columns":
+        if not (isinstance(name, str) and name.isascii() and name.isidentifier()) or name in self.blocks:
+            raise ValueError(f"a block needs a new name of letters, digits and underscores, not {name!r}")
+        if not isinstance(size, Integral) or isinstance(size, bool) or size < 0:
+            raise ValueError(f"the size of block {name!r} must be a whole number that is not negative, not {size!r}")
+        whole, what = np.full(size, integer), f"block {name!r}"
+        lower, upper = (one_for_each(_not_an_expression(side), size, f"a bound of {what}") for side in (lower, upper))
+        longer, place = self._appended(*_checked_bounds(lower, upper, whole, what), whole)
+        return replace(longer, blocks={**self.blocks, name: place}, lineage=self.lineage.extended())
+
+    def with_helper(self, meaning: Affine, lower: float = -np.inf) -> tuple["Columns", Affine]:
+        """With new columns that stand for an expression. The caller adds the rows that tie them to it."""
+        size = meaning.size
+        longer, place = self._appended(np.full(size, lower), np.full(size, np.inf), np.zeros(size, dtype=bool))
+        return replace(longer, helpers=(*self.helpers, (place, meaning))), self.variables(place)
+
+    def with_bounds(
+        self, chosen: Integers, lower: ArrayLike | None, upper: ArrayLike | None, relaxed: int
+    ) -> "Columns":
+        """The first `relaxed` columns may have fractional bounds, integer or not."""
+        sides = [
+            old[chosen] if new is None else one_for_each(_not_an_expression(new), len(chosen), "a bound")
+            for old, new in ((self.lower, lower), (self.upper, upper))
+        ]
+        lowers, uppers = self.lower.copy(), self.upper.copy()
+        whole = self.integer[chosen] & (chosen >= relaxed)
+        lowers[chosen], uppers[chosen] = _checked_bounds(sides[0], sides[1], whole, "a variable")
+        return replace(self, lower=lowers, upper=uppers)
+
+    def variables(self, place: slice) -> Affine:
+        size = place.stop - place.start
+        entries = np.ones(size), np.arange(place.start, place.stop, dtype=np.int32), np.arange(size + 1, dtype=np.int32)
+        return Affine(sparse.csr_array(entries, (size, place.stop)), np.zeros(size), self.lineage)
+
+    def own(self, vector: Affine) -> Affine:
+        """The vector, once it is checked to be in these columns."""
+        if not self.lineage.includes(vector.lineage):
+            raise ValueError("the expression uses variables of another model, or made after this one was copied")
+        if not (np.isfinite(vector.matrix.data).all() and np.isfinite(vector.constant).all()):
+            raise ValueError("a coefficient or a constant has overflowed")
+        return vector
+
+    def filled(self, x: Floats, values: Mapping[str, ArrayLike]) -> Floats:
+        """x, with the given blocks and then the helpers entered."""
+        if unknown := set(values.keys()) - self.blocks.keys():
+            raise ValueError(f"the model has no block {', '.join(sorted(map(str, unknown)))}")
+        for name, value in values.items():
+            given, place = real(value, f"block {name!r}"), self.blocks[name]
+            if given.ndim and given.size != len(x[place]):
+                raise ValueError(f"block {name!r} has length {len(x[place])}, but {given.size} values are given")
+            x[place] = as_vector(given, f"the value of {name!r}")
+        for place, meaning in self.helpers:
+            x[place] = meaning.value(x)
+        return x
+
+    def summary(self, integer: Mask) -> list[str]:
+        lines = []
+        for name, place in self.blocks.items():
+            if size := place.stop - place.start:
+                lower, upper = self.lower[place].min(), self.upper[place].max()
+                kind = f"{'integer ' if integer[place].any() else ''}in [{lower:g}, {upper:g}]"
+                lines.append(f"  {name}: {size} {'binary' if kind == 'integer in [0, 1]' else kind}")
+        return lines
+
+
+def _not_an_expression(bound: ArrayLike) -> ArrayLike:
+    if isinstance(bound, Affine):
+        raise TypeError("a bound is a number, not an expression: add a row with `require`")
+    return bound

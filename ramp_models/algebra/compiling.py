@@ -1,0 +1,97 @@
+"""A model's parts as a `Program`, in which whatever has not changed is the same object as last time."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from operator import is_
+from typing import Any, TypeVar, cast
+
+import numpy as np
+
+from ramp_backends.program import AS_INDICATOR, Program, Rows, widened
+from ramp_backends.rewrites.big_m import anchor_level, to_big_m
+from ramp_backends.rewrites.bounds import implied_region
+from ramp_models.algebra.columns import Columns
+from ramp_models.algebra.expressions import Affine
+from ramp_models.algebra.objective import Objective
+from ramp_models.algebra.rows import tied
+from ramp_models.arrays import Mask
+
+Part = TypeVar("Part")
+
+
+def with_big_m_rows(program: Program, chosen: Mask) -> Program:
+    """The chosen switched rows as plain rows. Each must have an M, given or derived."""
+    level, rows = anchor_level(program), program.rows
+    hidden = replace(program, rows=replace(rows, big_m=np.where(chosen, rows.big_m, AS_INDICATOR)))
+    plain = to_big_m(hidden, lambda: implied_region(program, np.inf if level is None else level), keep_indicators=True)
+    return replace(plain, rows=replace(plain.rows, big_m=np.where(chosen, AS_INDICATOR, rows.big_m)))
+
+
+def check_relaxable(rows: Rows, relaxed: int) -> None:
+    if np.isnan(rows.big_m[rows.switched & (rows.switch < relaxed)]).any():
+        raise ValueError("indicator rows have no relaxation: formulate with big_m='derived' or a number")
+
+
+def _with_helpers(columns: Columns, helpers: Affine | None) -> tuple[Columns, Rows | None]:
+    return (columns, None) if helpers is None else tied(columns, helpers)
+
+
+class Compiler:
+    """Remembers each part of the last program, with the objects that it was made from."""
+
+    def __init__(self) -> None:
+        self._parts: dict[str, tuple[tuple[Any, ...], Any]] = {}
+
+    def _kept(self, name: str, sources: tuple[Any, ...], make: Callable[[], Part]) -> Part:
+        known = self._parts.get(name)
+        if known is None or not all(map(is_, known[0], sources)):
+            known = self._parts[name] = sources, make()
+        return cast(Part, known[1])
+
+    def _same_if_equal(self, name: str, array: np.ndarray) -> np.ndarray:
+        known = self._parts.get(name)
+        if known is None or not np.array_equal(known[1], array):
+            known = self._parts[name] = (), array
+        return cast(np.ndarray, known[1])
+
+    def columns(self, own: Columns, objective: Objective) -> tuple[Columns, Rows | None]:
+        """With the objective's helpers last, so that they leave with it, and the rows that define those."""
+        return self._kept("columns", (own, objective.helpers), lambda: _with_helpers(own, objective.helpers))
+
+    def program(self, own: Columns, rows: Rows, objective: Objective) -> Program:
+        columns, ties = self.columns(own, objective)
+        width = len(columns)
+        if ties is not None:
+            sources = rows, objective.helpers, own.integer  # the last is new when columns are added
+            rows = self._kept("rows", sources, lambda: Rows.stack([rows, ties], width))
+        return Program(
+            self._same_if_equal("cost", objective.cost(width)),
+            self._same_if_equal("squares", objective.weights(len(own), width)),
+            objective.offset,
+            self._same_if_equal("lower", columns.lower),
+            self._same_if_equal("upper", columns.upper),
+            self._same_if_equal("integer", columns.integer),
+            rows,
+        )
+
+    def relaxed(self, program: Program, count: int) -> Program:
+        """With the first `count` columns continuous, and the rows that they switch as big-M rows."""
+        rows = program.rows
+        if (chosen := rows.switched & (rows.switch < count)).any():
+            sources: tuple[Any, ...] = (rows, None, None, None, None, None, None)
+            if derived := np.isinf(rows.big_m[chosen]).any():
+                anchor = None if program.anchor is None else self._same_if_equal("anchor", program.anchor)
+                sources = rows, program.cost, program.squares, program.lower, program.upper, anchor
+                sources += (program.quadratic_rows,)
+            plain = self._kept("relaxed", sources, lambda: with_big_m_rows(program, chosen))
+            bounded = plain if derived else program
+            program = replace(program, rows=plain.rows, lower=bounded.lower, upper=bounded.upper)
+        integer = program.integer & (np.arange(program.columns) >= count)
+        return replace(program, integer=self._same_if_equal("still integer", integer))
+
+
+def stacked(parts: tuple[Rows, ...], width: int) -> Rows:
+    """One part keeps its arrays, and stays itself if it has the width."""
+    if len(parts) != 1:
+        return Rows.stack(parts, width)
+    return parts[0] if parts[0].matrix.shape[1] == width else replace(parts[0], matrix=widened(parts[0].matrix, width))

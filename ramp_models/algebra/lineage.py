@@ -1,0 +1,35 @@
+"""Tells whether a variable or a row is of a model, across copies and pickles."""
+
+import uuid
+from dataclasses import dataclass, field
+
+
+@dataclass(frozen=True, eq=False)
+class Lineage:
+    """The first `length` of a model's additions, each with a token that no other addition has.
+
+    A copy shares the additions made before it. The list only ever grows at its end, so lineages can share one.
+    """
+
+    tokens: list[int] = field(default_factory=list, repr=False)
+    length: int = 0
+
+    def extended(self) -> "Lineage":
+        tokens = self.tokens if len(self.tokens) == self.length else self.tokens[: self.length]
+        tokens.append(uuid.uuid4().int)
+        return Lineage(tokens, self.length + 1)
+
+    def branched(self) -> "Lineage":
+        """The same additions in a list of their own, for a copy that another thread may extend."""
+        return Lineage(self.tokens[: self.length], self.length)
+
+    def includes(self, other: "Lineage") -> bool:
+        last = other.length - 1
+        return last < 0 or (last < self.length and self.tokens[last] == other.tokens[last])
+
+    def joined(self, other: "Lineage") -> "Lineage":
+        if self.includes(other):
+            return self
+        if other.includes(self):
+            return other
+        raise ValueError("variables of one model cannot be combined with those of another model")
