@@ -45,8 +45,8 @@ class Columns:
         return len(self.lower)
 
     def _appended(self, lower: Floats, upper: Floats, integer: Mask) -> tuple["Columns", slice]:
-        parts = zip((self.lower, self.upper, self.integer), (lower, upper, integer), strict=True)
-        lower, upper, integer = map(np.concatenate, parts)
+        lower, upper = np.append(self.lower, lower), np.append(self.upper, upper)
+        integer = np.append(self.integer, integer)
         return replace(self, lower=lower, upper=upper, integer=integer), slice(len(self), len(lower))
 
     def with_block(self, name: str, size: int, lower: ArrayLike, upper: ArrayLike, integer: bool) -> "Columns":

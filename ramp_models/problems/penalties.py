@@ -5,8 +5,7 @@ from abc import ABC, abstractmethod
 
 import numpy as np
 
-from ramp_models.algebra import Affine, Model, Values, sum_squares
-from ramp_models.algebra.expressions import Quadratic
+from ramp_models.algebra import Affine, Model, Quadratic, Values, sum_squares
 from ramp_models.arrays import Floats
 
 
