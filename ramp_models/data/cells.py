@@ -59,9 +59,5 @@ def spell(number: float) -> str:
 def listing(items: Iterable[object], most: int = 8) -> str:
     """The first few items, for a message."""
     every = list(items)
-    shown = ", ".join(shortened(repr(item)) if isinstance(item, str) else str(item) for item in every[:most])
+    shown = ", ".join(text if len(text) <= 60 else text[:60] + "..." for text in map(repr, every[:most]))
     return shown if len(every) <= most else f"{shown} and {len(every) - most:,} more"
-
-
-def shortened(text: str, most: int = 60) -> str:
-    return text if len(text) <= most else text[:most] + "..."

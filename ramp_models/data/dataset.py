@@ -3,9 +3,10 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from ramp_models.arrays import Floats
+from ramp_models.arrays import Floats, Integers
 from ramp_models.data.cells import listing
 from ramp_models.data.coding import Coding
+from ramp_models.text import account
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -16,6 +17,7 @@ class Dataset:
     y: Floats
     coding: Coding
     source: str
+    lines: Integers  # where each row is in the file, from 1
     left_out: tuple[str, ...] = ()
 
     @property
@@ -26,14 +28,13 @@ class Dataset:
     def description(self) -> str:
         label, positives = self.coding.label, int((self.y > 0).sum())
         one_hot = [feature.column for feature in self.coding.features if feature.levels]
-        lines = [
+        return account(
             ("read", f"{self.source}: {len(self.y):,} rows, {self.X.shape[1]:,} features"),
             ("label", f"{label.column!r}: positive class {label.positive!r} ({positives:,} rows), "
              f"negative class {label.negative!r} ({len(self.y) - positives:,} rows)"),
             ("one-hot", listing(one_hot, most=20)),
             *(("left out", what) for what in self.left_out),
-        ]  # fmt: skip
-        return "\n".join(f"{name:<10} {text}" for name, text in lines if text)
+        )  # fmt: skip
 
     def __iter__(self) -> Iterator[Floats]:
         return iter((self.X, self.y))

@@ -1,6 +1,7 @@
 """From columns to a matrix: numbers stay numbers, and categories are one-hot coded."""
 
 import re
+from collections.abc import Sequence
 
 import numpy as np
 
@@ -10,6 +11,8 @@ from ramp_models.data.coding import Feature
 from ramp_models.data.limits import check_shape
 from ramp_models.data.options import Missing
 from ramp_models.data.table import Column, Table
+
+GAPPY_SHARE = 0.25
 
 
 def choose_feature(table: Table, column: Column, rows: Mask, categorical: bool) -> Feature:
@@ -28,19 +31,36 @@ def choose_feature(table: Table, column: Column, rows: Mask, categorical: bool) 
     return Feature(column.name, tuple(levels))
 
 
-def complete_rows(table: Table, gaps: dict[str, Mask], missing: Missing, kind: str = "missing values") -> Mask:
+def complete_rows(
+    table: Table, gaps: dict[Column, Mask], missing: Missing, kind: str, droppable: Sequence[Column] = ()
+) -> Mask:
     """The rows with no gap in any column. Others are an error, unless the user asked to drop them."""
     if missing not in ("error", "drop"):
         raise ValueError(f"missing must be 'error' or 'drop', not {missing!r}")
     incomplete: Mask = np.logical_or.reduce(list(gaps.values()))
     if incomplete.any() and (missing == "error" or incomplete.all()):
-        worst_first = sorted((name for name in gaps if gaps[name].any()), key=lambda name: -gaps[name].sum())
-        remedy = "No row is complete" if incomplete.all() else "Leave those rows out with --missing drop"
+        worst_first = sorted((column for column in gaps if gaps[column].any()), key=lambda column: -gaps[column].sum())
         raise ValueError(
-            f"{incomplete.sum():,} of {len(incomplete):,} rows have {kind}, in {listing(worst_first)}: "
-            f"{table.where(incomplete)}. {remedy}"
+            f"{incomplete.sum():,} of {len(incomplete):,} rows have {kind}, in {listing(c.name for c in worst_first)}: "
+            f"{table.where(incomplete)}. {remedy_for_gaps(table, gaps, droppable)}"
         )
     return ~incomplete
+
+
+def remedy_for_gaps(table: Table, gaps: dict[Column, Mask], droppable: Sequence[Column]) -> str:
+    """Leaving out rows, or the columns with the most gaps where that keeps more of the file."""
+
+    def kept_without(dropped: Sequence[Column]) -> int:
+        return int((~np.logical_or.reduce([gaps[column] for column in gaps.keys() - dropped])).sum())
+
+    total, complete = len(table.lines), kept_without([])
+    by_rows = f"Leave those rows out with --missing drop, which keeps {complete:,}"
+    gappy = [column for column in droppable if gaps[column].mean() > GAPPY_SHARE]
+    if len(gappy) == len(droppable) or (kept := kept_without(gappy)) == complete:
+        return by_rows if complete else "No row is complete"
+    options = " ".join(f"--drop {table.option_for(column)}" for column in gappy) + " --missing drop" * (kept < total)
+    by_columns = f"{options}, which keeps {'all ' * (kept == total)}{kept:,} rows"
+    return f"{by_rows}, or use {by_columns}" if 2 * complete > kept else f"Use {by_columns}"
 
 
 def level_of_rows(column: Column, levels: tuple[str, ...]) -> Floats:

@@ -10,7 +10,7 @@ NDC_DRAWS = 1000
 def type_a(n: int, d: int, *, seed: int = 0, outliers: float = 0.1) -> tuple[Floats, Floats]:
     """Two Gaussian classes, and a tight cluster labelled +1 far behind class -1.
 
-    The outliers are the last rows. `outliers` is their share; 0 gives a clean testing set.
+    `seed` draws `n` points of `d` features. `outliers` is the share of those, the last rows; 0 gives a testing set.
     """
     rng = np.random.default_rng(seed)
     X, y, first = _two_gaussians(n, d, outliers, rng)
@@ -22,7 +22,7 @@ def type_a(n: int, d: int, *, seed: int = 0, outliers: float = 0.1) -> tuple[Flo
 def type_b(n: int, d: int, *, seed: int = 0, outliers: float = 0.1) -> tuple[Floats, Floats]:
     """Two Gaussian classes, and outliers from both with ten times the spread.
 
-    The outliers are the last rows. `outliers` is their share; 0 gives a clean testing set.
+    `seed` draws `n` points of `d` features. `outliers` is the share of those, the last rows; 0 gives a testing set.
     """
     rng = np.random.default_rng(seed)
     X, y, first = _two_gaussians(n, d, outliers, rng)
@@ -34,7 +34,7 @@ def type_b(n: int, d: int, *, seed: int = 0, outliers: float = 0.1) -> tuple[Flo
 def ndc(n: int, d: int, *, seed: int = 0, centres: int = 20, expansion: float = 10) -> tuple[Floats, Floats]:
     """Integer points in Gaussian clusters, each labelled by the side of a random plane that its centre is on.
 
-    A larger `expansion` widens the clusters, so that the classes overlap more.
+    `seed` draws `n` points of `d` features around `centres` centres. A larger `expansion` makes them overlap more.
     """
     _check_size(n, d)
     if centres < 2 or not 0 <= expansion < np.inf:

@@ -15,7 +15,7 @@ def default_label(table: Table, candidates: list[Column], split_by_user: bool) -
     """The last column, unless the format or another column's name says otherwise."""
     if table.label is not None:
         return table.columns[table.label]
-    last = candidates[-1]
+    last = [column for column in candidates if not column.unused or column is candidates[0]][-1]
     called_label = [column for column in candidates if fold(column.name) in LABEL_NAMES]
     rivals = [column for column in called_label if split_by_user or _has_two_values(column)]
     if not rivals or last in called_label:
@@ -52,13 +52,24 @@ def choose_classes(table: Table, column: Column, rows: Mask, positive: object, t
 
 
 def signs(table: Table, column: Column, rows: Mask, label: Label) -> Floats:
-    """1 and -1 for the two classes, and 0 for a missing label or one of neither class."""
+    """1 and -1 for the two classes, and 0 for a missing label or one of neither class. Only `rows` are checked."""
     if label.threshold is not None:
         above = finite_numbers(table, column, rows) > label.threshold
-        return np.where(column.missing, 0.0, np.where(above, 1.0, -1.0))[rows]
+        return np.where(column.missing, 0.0, np.where(above, 1.0, -1.0))
     values, places = _spellings(column)
     sign_of = {meaning(label.negative): -1.0, meaning(label.positive): 1.0}
-    return np.array([*(sign_of.get(meaning(value), -label.gathered) for value in values), 0.0])[places[rows]]
+    return np.array([*(sign_of.get(meaning(value), -label.gathered) for value in values), 0.0])[places]
+
+
+def could_be_labels(column: Column, label: Label) -> bool:
+    """Whether the values are mostly the label's classes, or are as few as classes would be."""
+    if label.threshold is not None:
+        return column.is_numeric
+    values, places = _spellings(column)
+    classes, given = {meaning(label.negative), meaning(label.positive)}, places[places >= 0]
+    known = np.array([meaning(value) in classes for value in values], dtype=bool)[given]
+    distinct = len(np.unique(given))
+    return label.gathered or 2 * int(known.sum()) >= len(given) or (distinct <= 2 and distinct < len(given))
 
 
 def _spellings(column: Column) -> tuple[list[str], Integers]:

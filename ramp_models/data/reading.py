@@ -8,7 +8,7 @@ from typing import Any
 
 from ramp_models.data.coding import Coding
 from ramp_models.data.dataset import Dataset
-from ramp_models.data.features import choose_feature, complete_rows, feature_matrix
+from ramp_models.data.features import choose_feature, complete_rows, feature_matrix, remedy_for_gaps
 from ramp_models.data.formats import read_table
 from ramp_models.data.identifiers import is_identifier, refuse_likely_identifier
 from ramp_models.data.labels import choose_classes, default_label, signs
@@ -28,7 +28,7 @@ def read(
     missing: Missing = "error",
     **layout: Any,
 ) -> Dataset:
-    """Read delimited text, LIBSVM, ARFF or Brooks' format, plain or compressed.
+    """Read the file at `path`: delimited text, LIBSVM, ARFF or Brooks' format, plain or compressed.
 
     Columns go by name, or by number from 1. `label` is the last by default. Its positive class is `positive`, or
     the values above `threshold`, or else the later of its two values in sorted order. `drop` leaves columns out,
@@ -53,17 +53,24 @@ def read(
         others = [column for column in table.columns if column is not target and column not in dropped]
         used, left_out = _feature_columns(table, others, kept=table.find_all(keep) | categories)
 
-        rows = complete_rows(table, {column.name: column.missing for column in [*used, target]}, missing)
+        gaps = {column: column.missing for column in [*used, target]}
+        rows = complete_rows(table, gaps, missing, "missing values", used)
         if not rows.all():
+            if len(target.distinct_words(rows)) == 1 < len(target.distinct_words(~target.missing)):
+                remedy = remedy_for_gaps(table, gaps, used)
+                raise ValueError(
+                    f"the {rows.sum():,} rows with no missing value are all of one class. "
+                    + (remedy if "--drop" in remedy else "Fill the gaps, or leave out their columns with --drop")
+                )
             left_out.append(f"{(~rows).sum():,} of {len(rows):,} rows, for missing values: {table.where(~rows)}")
         features = [choose_feature(table, column, rows, column in categories) for column in used]
         X = feature_matrix(table, list(zip(features, used, strict=True)), rows)
         classes = choose_classes(table, target, rows, positive, threshold)
-        y = signs(table, target, rows, classes)
+        y = signs(table, target, rows, classes)[rows]
         if y.min() == y.max():
             raise ValueError(f"every label in column {target.name!r} is on one side of the threshold {threshold}")
     coding = Coding(tuple(column.name for column in table.columns), table.named, tuple(features), classes)
-    return Dataset(X, y, coding, f"{Path(path).name} ({table.format})", (*table.notes, *left_out))
+    return Dataset(X, y, coding, f"{Path(path).name} ({table.format})", table.lines[rows], (*table.notes, *left_out))
 
 
 @contextmanager
@@ -82,6 +89,8 @@ def _feature_columns(table: Table, columns: list[Column], kept: set[Column]) -> 
         if column.missing.all():
             if not column.is_padding:
                 notes.append(f"{column.name!r}, which is empty")
+        elif column not in kept and column.unused:
+            notes.append(f"{column.name!r}, which is {column.unused}")
         elif column not in kept and is_identifier(table, column):
             notes.append(f"{column.name!r}, which names the rows (--keep {table.option_for(column)} uses it)")
         else:

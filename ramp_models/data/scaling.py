@@ -27,9 +27,9 @@ class Scaling:
 
 
 def scale(X: ArrayLike, method: str = "standard") -> tuple[Floats, Scaling]:
-    """The scaled points, and the scaling that made them.
+    """The points `X` scaled, and the scaling that made them.
 
-    "standard" gives each feature mean 0 and variance 1, "unit" maps it to 0..1, and "none" leaves it.
+    The `method` "standard" gives each feature mean 0 and variance 1, "unit" maps it to 0..1, and "none" leaves it.
     The first two make a constant feature 0.
     """
     points = np.asarray(X, dtype=np.float64)

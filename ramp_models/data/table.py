@@ -22,7 +22,8 @@ class Column:
     cells: pa.Array | pa.ChunkedArray  # text or float64, with nulls
     decimal: str | None = None
     named: bool = True  # the name is the file's own
-    nominal: bool = False  # the file declares that it holds categories
+    nominal: bool = False  # the file declares that it holds categories, of which "NA" may be one
+    unused: str = ""  # why the file's own declaration makes it no feature
 
     @cached_property
     def numbers(self) -> Floats:
@@ -41,6 +42,8 @@ class Column:
 
     @cached_property
     def missing(self) -> Mask:
+        if self.nominal:
+            return to_mask(pc.is_null(self.cells))
         if self._plain is not None:
             return np.isnan(self._plain)
         return to_mask(pc.is_null(self.cells)) | to_mask(pc.match_substring_regex(self._trimmed, MISSING_PATTERN))
@@ -62,6 +65,8 @@ class Column:
         return [tidy(word) for word in coded.dictionary.to_pylist()], np.where(self.missing, -1, places)
 
     def distinct_words(self, rows: Mask) -> list[str]:
+        if not rows.any():
+            return []
         words, places = self.words
         return sorted({words[place] for place in np.unique(places[rows]) if place >= 0})
 
@@ -90,8 +95,7 @@ class Column:
 class Table:
     format: str
     columns: list[Column]
-    places: Integers  # where each row is in the file, from 1
-    unit: str = "line"  # what `places` counts
+    lines: Integers  # where each row is in the file, from 1
     label: int | None = None  # the label's index, where the format fixes it
     notes: tuple[str, ...] = ()
 
@@ -120,11 +124,11 @@ class Table:
         return column.name if column.name.isidentifier() else str(self.columns.index(column) + 1)
 
     def where(self, rows: Mask) -> str:
-        return f"{self.unit}{'s' if rows.sum() > 1 else ''} {listing(self.places[rows].tolist(), most=20)}"
+        return f"line{'s' if rows.sum() > 1 else ''} {listing(self.lines[rows].tolist(), most=20)}"
 
     def first_fault(self, column: Column, faulty: Mask) -> str:
         row = int(faulty.argmax())
-        return f"{self.unit} {self.places[row]} has {listing([column.cell(row)])} in column {column.name!r}"
+        return f"line {self.lines[row]} has {listing([column.cell(row)])} in column {column.name!r}"
 
     @cached_property
     def _names(self) -> tuple[dict[str, Column], dict[str, Column]]:

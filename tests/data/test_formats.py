@@ -147,7 +147,7 @@ def test_a_table_of_text_keeps_its_first_row(write):
         (CLEAN.replace("no", '"no', 2), "line 3 .* swallowed"),
         (BROOKS.rsplit("\n", 2)[0], "announce 5 rows of 3 features.* has 4 rows"),
         (LIBSVM + "1 2:x\n", "not valid LIBSVM"),
-        (WITH_HEADER["arff"] + "1,2,3,100%\n", "not valid ARFF, after 5 good rows"),
+        (WITH_HEADER["arff"] + "1,2,3,100%\n", "line 13 has '100' in column 'label', whose levels are 'yes', 'no'"),
         (bytes(range(256)) * 9, "not text"),
     ],
 )

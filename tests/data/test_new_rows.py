@@ -22,6 +22,8 @@ def coding(write):
         ("1,4.5,red,no\n", -1),
         ("1,4.5,red\n", 0),
         ("4.5,red\n", 0),
+        ("4.5,red,no\n", -1),
+        ("4.5,red,no,\n", -1),
     ],
 )
 def test_new_rows_are_coded_as_in_training(write, coding, text, y):
@@ -69,3 +71,26 @@ def test_a_model_of_one_feature_reads_one_column(write):
 def test_a_model_of_one_category_reads_one_column(write):
     coding = read(write("colour,label\nred,a\nblue,b\nred,a\n", "training.csv")).coding
     assert read_new_rows(write("colour\nred\nblue\nred\n"), coding).X.tolist() == [[0, 1], [1, 0], [0, 1]]
+
+
+@pytest.mark.parametrize("labels", ["0101", "2424", "1111"])
+def test_two_layouts_that_fit_are_both_named(write, labels):
+    coding = read(write("901,0.5,7,0\n902,1.5,8,1\n", "training.csv"), drop=1).coding
+    path = write("".join(f"{row}.5,9,{label}\n" for row, label in enumerate(labels)))
+    with pytest.raises(ValueError, match=r"'column 2', 'column 3', 'column 4', with.*'column 1',.*--labelled or --un"):
+        read_new_rows(path, coding)
+    assert read_new_rows(path, coding, labelled=True).X[0].tolist() == [0.5, 9]
+    assert read_new_rows(path, coding, labelled=False).X[0, 0] == 9
+
+
+def test_the_values_settle_a_layout_where_they_can(write):
+    coding = read(write("0,901,0.5,7\n1,902,1.5,8\n", "training.csv"), label=1, drop=2).coding
+    assert read_new_rows(write("903,2.5,9\n904,3.5,6\n"), coding).X.tolist() == [[2.5, 9], [3.5, 6]]
+    rows = read_new_rows(write("1,2.5,9\n0,3.5,6\n"), coding)
+    assert (rows.X.tolist(), rows.y.tolist()) == ([[2.5, 9], [3.5, 6]], [1, -1])
+
+
+def test_labels_that_are_not_the_models_are_named(write, coding):
+    rows = read_new_rows(write("size,colour,label\n1,red,yes.\n2,red,no\n3,red,?\n"), coding)
+    assert rows.y.tolist() == [0, -1, 0]
+    assert "'yes.': not among the model's classes, 'no' and 'yes'" in rows.description

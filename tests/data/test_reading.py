@@ -138,3 +138,12 @@ def test_the_description_says_what_was_read(write):
         "left out   line 1, a title: 'Trial'",
         "left out   'id', which names the rows (--keep id uses it)",
     ]
+
+
+def test_a_column_of_gaps_is_blamed_rather_than_the_rows_or_the_label(write):
+    notes = ["?", 1.5, "?", 2.5, "?", "?", "?", "?"]
+    path = write("size,note,label\n" + "".join(f"{k}.5,{note},{'xy'[k % 2]}\n" for k, note in enumerate(notes)))
+    for missing in ("error", "drop"):
+        with pytest.raises(ValueError, match=r"\. Use --drop note, which keeps all 8 rows$"):
+            read(path, missing=missing)
+    assert read(path, drop="note").lines.tolist() == list(range(2, 10))

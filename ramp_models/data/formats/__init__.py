@@ -23,7 +23,7 @@ def read_table(path: Path, layout: Layout) -> Table:
     if not text or text.isspace():
         raise ValueError("it is empty")
     if ARFF.match(text):
-        return read_arff(text.decode())
+        return read_arff(text)
     if layout.separator is None and LIBSVM.match(text):
         return read_libsvm(text)
     return read_delimited(text, layout)

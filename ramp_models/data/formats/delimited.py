@@ -141,24 +141,24 @@ def _named_columns(names: list[str], cells: list[pa.ChunkedArray], decimal: str 
 
 def _with_true_lines(table: Table, separator: str) -> Table:
     """Count the line ends inside quoted cells, and refuse a cell that has swallowed rows."""
-    extra = np.zeros(len(table.places), dtype=np.int64)
+    extra = np.zeros(len(table.lines), dtype=np.int64)
     whole_row = rf"\n(?:[^\n]*?\x{ord(separator):02x}){{{min(len(table.columns) - 1, 100)}}}"
     for column in table.columns:
         if (swallowed := to_mask(pc.match_substring_regex(column.cells, whole_row))).any():
             raise ValueError(f"{table.first_fault(column, swallowed)}: a quote left open has swallowed the next rows")
         extra[to_mask(pc.is_valid(column.cells))] += to_numpy(pc.count_substring(column.cells.drop_null(), "\n"))
-    return replace(table, places=table.places + extra.cumsum() - extra)
+    return replace(table, lines=table.lines + extra.cumsum() - extra)
 
 
 def _without_blank_rows(table: Table) -> Table:
-    blank = np.ones(len(table.places), dtype=bool)
+    blank = np.ones(len(table.lines), dtype=bool)
     for column in table.columns:
         blank &= to_mask(pc.match_substring_regex(column.cells, r"^\s*$"))
         if not blank.any():
             return table
     kept = pa.Array.from_buffers(pa.uint8(), len(blank), [None, pa.py_buffer(~blank)]).cast(pa.bool_())
     columns = [replace(column, cells=column.cells.filter(kept)) for column in table.columns]
-    return replace(table, columns=columns, places=table.places[~blank])
+    return replace(table, columns=columns, lines=table.lines[~blank])
 
 
 def _account_for_titles(table: Table, heading: Heading) -> Table:
@@ -176,7 +176,7 @@ def _account_for_titles(table: Table, heading: Heading) -> Table:
 
 
 def _as_brooks(table: Table, rows: int, features: int) -> Table:
-    found = len(table.places), len(table.columns) - 1
+    found = len(table.lines), len(table.columns) - 1
     if found != (rows, features):
         raise ValueError(
             f"its first lines announce {rows} rows of {features} features, as in Brooks' format, "

@@ -27,7 +27,8 @@ def read_libsvm(text: bytes) -> Table:
     by_feature = X.toarray(order="F").T
     columns = [Column(f"feature {j}", pa.array(by_feature[j]), named=False) for j in range(first, len(by_feature))]
     columns.append(Column("label", pa.array(y), named=False))
-    return Table(FORMAT, columns, np.arange(1, len(y) + 1), unit="row", label=len(columns) - 1)
+    lines = [number for number, line in enumerate(io.BytesIO(text), 1) if line.lstrip()[:1] not in b"#"]
+    return Table(FORMAT, columns, np.array(lines), label=len(columns) - 1)
 
 
 def _refuse_huge_index(text: bytes) -> None:
