@@ -1,16 +1,20 @@
 """What an adapter is given besides the program, and what it returns."""
 
 import math
+import os
 import time
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from enum import StrEnum
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ramp_backends.program import Floats
+from ramp_backends.program import Floats, Rows
+
+_LARGEST_COUNT = 2_000_000_000  # of a seed or a node limit, that every engine takes
+_PROCESSORS = os.cpu_count() or 1
 
 
 class Stop(StrEnum):
@@ -28,7 +32,10 @@ class Stop(StrEnum):
 
 @dataclass(frozen=True)
 class Settings:
-    """One run's controls. `deadline` is on the clock of `time.monotonic`."""
+    """One run's controls. `deadline` is on the clock of `time.monotonic`.
+
+    `light` marks one of many small integer programs, on which an engine should skip what only pays on hard ones.
+    """
 
     deadline: float = math.inf
     node_limit: int | None = None
@@ -37,22 +44,41 @@ class Settings:
     threads: int | None = None
     seed: int = 0
     verbose: bool = False
-    options: Mapping[str, Any] = field(default_factory=dict)
+    options: Mapping[str, Any] = field(default_factory=dict, repr=False)  # they may hold a licence's secrets
     integrality: float = 1e-6
     start: Floats | None = None
+    light: bool = False
 
     def seconds_left(self) -> float:
         """Never negative, and finite, as the engines want it."""
-        return min(max(self.deadline - time.monotonic(), 0.0), 1e9)
+        return min(max(float(self.deadline) - time.monotonic(), 0.0), 1e9)
 
     def overriding(self, chosen: Mapping[str, Any]) -> dict[str, Any]:
         """An adapter's parameters, without those left unset, and with the user's raw options on top."""
         return {name: value for name, value in chosen.items() if value is not None} | dict(self.options)
 
+    def plain(self) -> "Settings":
+        """The same in Python's own numbers, and within the ranges that every engine takes."""
+        return replace(
+            self,
+            node_limit=None if self.node_limit is None else int(min(self.node_limit, _LARGEST_COUNT)),
+            gap=float(self.gap),
+            cutoff=None if self.cutoff is None or self.cutoff == math.inf else float(self.cutoff),
+            threads=None if self.threads is None else int(min(self.threads, _PROCESSORS)),
+            seed=int(self.seed) % _LARGEST_COUNT,
+            verbose=bool(self.verbose),
+            options={name: raw.item() if isinstance(raw, np.generic) else raw for name, raw in self.options.items()},
+            integrality=float(self.integrality),
+        )
+
 
 @dataclass(frozen=True)
 class Outcome:
-    """An engine's own word, not yet checked."""
+    """An engine's own word, not yet checked.
+
+    `duals` has the objective's derivative by each row's active side, so it is positive on a lower side. For an
+    infeasible linear program it is a Farkas ray with the same signs. `pool` holds the solutions that the engine kept.
+    """
 
     stop: Stop
     status: str
@@ -61,27 +87,85 @@ class Outcome:
     nodes: int = 0
     root_bound: float | None = None
     start_accepted: bool | None = None
+    duals: Floats | None = None
+    reduced_costs: Floats | None = None
+    pool: tuple[Floats, ...] = ()
+
+
+class Log:
+    """What the engine prints. Only a worker process captures it."""
+
+    def size(self) -> int:
+        return 0
+
+    def read(self, start: int) -> str:
+        return ""
+
+
+@dataclass
+class _Stopping:
+    asked: bool = False
+    interrupt: Callable[[], object] | None = None
 
 
 class Monitor:
-    """An adapter's line to the caller: progress goes out, and a request to stop comes in."""
+    """An adapter's line to the caller: progress goes out, and cuts and a request to stop come in.
 
-    def __init__(self, send: Callable[[str, Any], None], read_log: Callable[[], str]) -> None:
-        self._send = send
-        self._best_bound = -math.inf
-        self._bound_sent_at = -math.inf
-        self._interrupt: Callable[[], object] = lambda: None
-        self.read_log = read_log
-        self.stopped = False
+    `cuts`, unless it is None, gives valid rows for a fractional point.
+    """
+
+    def __init__(
+        self,
+        send: Callable[[str, Any], None] | None = None,
+        log: Log | None = None,
+        cuts: Callable[[Floats], Rows | None] | None = None,
+    ) -> None:
+        self._send, self._log, self.cuts = send, log or Log(), cuts
+        self._stopping = _Stopping()
+        self._best_bound = self._bound_sent_at = -math.inf
+        self._log_start = self._log.size()
         self.root_bound: float | None = None
 
+    def fresh(self) -> "Monitor":
+        """A monitor for one solve, on the same line."""
+        inner = Monitor(self._send, self._log, self.cuts)
+        inner._stopping = self._stopping
+        return inner
+
+    def quiet(self) -> "Monitor":
+        """A monitor for inner solves, which stops with this one but passes on no news and asks for no cuts."""
+        inner = self.fresh()
+        inner._send = inner.cuts = None
+        return inner
+
+    @property
+    def heard(self) -> bool:
+        """Whether news reaches anyone."""
+        return self._send is not None
+
+    @property
+    def stopped(self) -> bool:
+        return self._stopping.asked
+
+    def read_log(self) -> str:
+        """What this solve has printed."""
+        return self._log.read(self._log_start)
+
+    def send(self, kind: str, content: Any) -> None:
+        if self._send is not None:
+            self._send(kind, content)
+
+    def on_stop(self, interrupt: Callable[[], object] | None) -> None:
+        """Another thread may call `interrupt` to end the solve."""
+        self._stopping.interrupt = interrupt
+
     def loaded(self, interrupt: Callable[[], object] | None = None) -> None:
-        """The program is in the engine. Another thread may call `interrupt` to end the solve."""
-        self._interrupt = interrupt or self._interrupt
-        self._send("loaded", time.monotonic())
+        """The program is in the engine. `interrupt` is as in `on_stop`."""
+        self.on_stop(interrupt)
+        self.send("loaded", time.monotonic())
 
     def incumbent(self, x: ArrayLike) -> None:
-        self._send("incumbent", np.array(x, dtype=np.float64))
+        self.send("incumbent", np.array(x, dtype=np.float64))
 
     def bound(self, value: float | None, nodes: int) -> None:
         if value is None or not abs(value) < 1e19:
@@ -90,12 +174,14 @@ class Monitor:
             self.root_bound = value
         if value > self._best_bound and time.monotonic() > self._bound_sent_at + 0.02:
             self._best_bound, self._bound_sent_at = value, time.monotonic()
-            self._send("bound", value)
+            self.send("bound", value)
 
     def close(self) -> None:
-        """Drop all later news. SCIP calls its handlers again when its model is collected."""
-        self._send, self._interrupt = lambda *_: None, lambda: None
+        """Drop all later news. An engine may call its handlers again when its model is collected."""
+        self._send = self.cuts = None
+        self.on_stop(None)
 
     def stop(self) -> None:
-        self.stopped = True
-        self._interrupt()
+        self._stopping.asked = True
+        if (interrupt := self._stopping.interrupt) is not None:
+            interrupt()

@@ -1,86 +1,140 @@
-"""CBC, through python-mip."""
+"""CBC, in the library that python-mip loads. It keeps nothing of a search, so each one gets a fresh model."""
 
 import math
 import re
+from dataclasses import replace
 from typing import Any
 
-import mip
 import numpy as np
-from mip.cbc import cbc_set_parameter
 
 from ramp_backends.adapter import Monitor, Outcome, Settings, Stop
+from ramp_backends.clp import Clp
+from ramp_backends.coin import arrays, cbc, copied, doubles, ffi, ints
+from ramp_backends.credentials import redacted
 from ramp_backends.errors import Unsupported
 from ramp_backends.program import Program
+from ramp_backends.session import POOL_SIZE, Session
 
-_STOPS = {
-    "OPTIMAL": Stop.GAP,
-    "INFEASIBLE": Stop.INFEASIBLE_OR_UNBOUNDED,
-    "INT_INFEASIBLE": Stop.INFEASIBLE,
-    "UNBOUNDED": Stop.UNBOUNDED,
-    "ERROR": Stop.OTHER,
+_FINAL = 3  # the kind of progress event whose figures may have the wrong sign
+_LIGHT = {"heur": "off", "cuts": "off", "preprocess": "off"}
+_VERDICTS = {
+    "isAbandoned": Stop.PRECISION,
+    "isProvenOptimal": Stop.GAP,
+    "isProvenInfeasible": Stop.INFEASIBLE_OR_UNBOUNDED,
+    "isContinuousUnbounded": Stop.UNBOUNDED,
+    "isNodeLimitReached": Stop.NODE_LIMIT,
+    "isSecondsLimitReached": Stop.TIME_LIMIT,
 }
 
 
-def _load(model: Any, program: Program) -> list[Any]:
-    kinds = np.where(program.integer, mip.INTEGER, mip.CONTINUOUS).tolist()
-    columns = zip(program.lower.tolist(), program.upper.tolist(), program.cost.tolist(), kinds, strict=True)
-    x = [model.add_var(f"x{j}", *column) for j, column in enumerate(columns)]  # starts are matched by name
-    rows = program.rows.one_sided()
-    for (indices, values), lower in zip(rows.entries(), rows.lower.tolist(), strict=True):
-        # python-mip leaves out a row with no terms, even one that cannot hold.
-        terms = dict(zip(map(x.__getitem__, indices), values, strict=True)) or {x[0]: 0.0}
-        model.add_constr(mip.LinExpr(expr=terms, const=-lower, sense=">"))
-    return x
+def _objective_scale(program: Program) -> float:
+    """Given whole costs on continuous columns, CBC may take the objective to move in steps, and prune the optimum."""
+    return 1 + math.pi / 1000 if program.cost[~program.integer].any() else 1.0
 
 
-def _configure(model: Any, program: Program, settings: Settings) -> None:
-    model.max_mip_gap, model.max_mip_gap_abs = settings.gap, 0.0
-    model.integer_tol, model.seed = settings.integrality, settings.seed
-    model.threads = settings.threads if settings.threads and settings.threads > 1 else 0
+def _configure(model: Any, program: Program, settings: Settings, scale: float) -> None:
+    whole = {
+        cbc.INT_PARAM_THREADS: settings.threads if settings.threads and settings.threads > 1 else 0,
+        cbc.INT_PARAM_RANDOM_SEED: settings.seed,
+        cbc.INT_PARAM_FPUMP_ITS: 30,
+        cbc.INT_PARAM_ROUND_INT_VARS: 1,
+        cbc.INT_PARAM_MAX_SAVED_SOLS: POOL_SIZE,
+    }
+    for parameter, value in whole.items():
+        cbc.Cbc_setIntParam(model, parameter, value)
+    cbc.Cbc_setDblParam(model, cbc.DBL_PARAM_INT_TOL, settings.integrality)
+    cbc.Cbc_setPrimalTolerance(model, 1e-6)
+    cbc.Cbc_setDualTolerance(model, 1e-6)
+    cbc.Cbc_setAllowableFractionGap(model, settings.gap)
+    cbc.Cbc_setAllowableGap(model, 0.0)
+    cbc.Cbc_setMaximumSeconds(model, max(settings.seconds_left(), 1e-3))
+    if settings.node_limit is not None:
+        cbc.Cbc_setMaximumNodes(model, settings.node_limit)
     if settings.cutoff is not None:
-        model.cutoff = settings.cutoff - program.offset
-    for name, value in settings.options.items():
-        cbc_set_parameter(model.solver, name, str(value))
+        cbc.Cbc_setCutoff(model, (settings.cutoff - program.offset) * scale)
+    # Only the log tells what became of the start and the options.
+    cbc.Cbc_setLogLevel(model, int(settings.verbose or settings.start is not None or bool(settings.options)))
+    for name, value in settings.overriding(_LIGHT if settings.light else {}).items():
+        cbc.Cbc_setParameter(model, name.encode(), str(value).encode())
 
 
-def solve(program: Program, settings: Settings, monitor: Monitor) -> Outcome:
-    model = mip.Model(solver_name="CBC")
-    model.verbose = 1  # only the log tells what became of the start and the options
-    x = _load(model, program)
-    integer = bool(program.integer.any())
-    start = settings.start if integer else None
-    if start is not None:
-        model.start = [(x[j], start[j]) for j in np.flatnonzero(program.integer)]
-    monitor.loaded()
-    _configure(model, program, settings)
+def _run(model: Any, program: Program, monitor: Monitor, scale: float) -> int:
+    """Solve, and give the count of nodes."""
     nodes = 0
 
-    def on_progress(event: Any) -> bool:
+    def on_progress(_: Any, event: Any, __: Any) -> int:
         nonlocal nodes
         nodes = max(nodes, event.nodes)
-        if event.dual is not None and event.kind != "final":
-            monitor.bound(event.dual + program.offset, event.nodes)
+        if event.has_bound and event.kind != _FINAL:
+            monitor.bound(event.dual / scale + program.offset, event.nodes)
         return monitor.stopped
 
-    model.cbc_progress_callback = on_progress
-    node_limit = mip.INT_MAX if settings.node_limit is None else settings.node_limit
-    status = model.optimize(max_seconds=max(settings.seconds_left(), 1e-3), max_nodes=node_limit).name
-    log = monitor.read_log()
-    if "Exiting because of the error" in log:
-        complaint = re.search(r"(Unrecognized|Illegal|.*valid).*", log)
-        raise Unsupported(f"CBC refused the options {dict(settings.options)}: {complaint[0] if complaint else log}")
-    limit = Stop.NODE_LIMIT if nodes >= node_limit else Stop.TIME_LIMIT
-    stop = Stop.INTERRUPT if monitor.stopped else _STOPS.get(status, limit)
-    accepted: bool | None = bool(re.search(r"MIPStart.*Solution with cost", log))
+    callback = ffi.callback("cbc_progress_info_callback", on_progress)
+    cbc.Cbc_setProgressCallback(model, callback, ffi.NULL)
+    cbc.Cbc_solve(model)
+    cbc.Cbc_setProgressCallback(model, ffi.NULL, ffi.NULL)
+    return nodes
+
+
+def _read(model: Any, program: Program, settings: Settings, scale: float, nodes: int) -> Outcome:
+    status = next((test for test in _VERDICTS if getattr(cbc, f"Cbc_{test}")(model)), "stopped")
+    stop = _VERDICTS.get(status, Stop.OTHER if settings.seconds_left() > 0 else Stop.TIME_LIMIT)
+    bound, x, pool = -math.inf, None, ()
+    if not program.integer.any():
+        if stop is not Stop.GAP:
+            return Outcome(stop, status)
+        x, bound = copied(cbc.Cbc_getColSolution(model), program.columns), cbc.Cbc_getObjValue(model)
+        duals = copied(cbc.Cbc_getRowPrice(model), len(program.rows)) / scale
+        reduced = copied(cbc.Cbc_getReducedCost(model), program.columns) / scale
+        return Outcome(stop, status, x, bound / scale + program.offset, duals=duals, reduced_costs=reduced)
+    if stop in (Stop.PRECISION, Stop.INFEASIBLE_OR_UNBOUNDED, Stop.UNBOUNDED):
+        return Outcome(stop, status, nodes=nodes)
+    if stop is Stop.GAP or cbc.Cbc_isInitialSolveProvenOptimal(model) != b"\0":
+        bound = cbc.Cbc_getBestPossibleObjValue(model)
+    if (saved := cbc.Cbc_numberSavedSolutions(model)) or stop is Stop.GAP:
+        x = copied(cbc.Cbc_getColSolution(model), program.columns)
+        pool = tuple(copied(cbc.Cbc_savedSolution(model, k), program.columns) for k in range(min(saved, POOL_SIZE)))
+    bound = bound / scale + program.offset if abs(bound) < 1e19 else -math.inf
+    return Outcome(stop, status, x, bound, nodes, pool=pool)
+
+
+def _start_accepted(log: str, stop: Stop) -> bool | None:
     needless = "No integer variables" in log or (stop is Stop.GAP and "MIPStart" not in log)  # settled by presolve
-    if start is None or needless:
-        accepted = None
-    known = model.objective_bound is not None and abs(model.objective_bound) < 1e19
-    return Outcome(
-        stop,
-        status,
-        x=np.array([variable.x for variable in x]) if model.num_solutions else None,
-        bound=model.objective_bound + program.offset if known else -math.inf,
-        nodes=nodes,
-        start_accepted=accepted,
-    )
+    return None if needless else bool(re.search(r"MIPStart.*Solution with cost", log))
+
+
+class Cbc(Session):
+    _model: Any = None
+
+    def load(self, program: Program) -> None:
+        self.close()
+        self._model = cbc.Cbc_newModel()
+        cbc.Cbc_loadProblem(self._model, *arrays(program, program.cost * _objective_scale(program)))
+        for column in np.flatnonzero(program.integer).tolist():
+            cbc.Cbc_setInteger(self._model, column)
+
+    def solve(self, program: Program, settings: Settings, monitor: Monitor) -> Outcome:
+        model, scale, integers = self._model, _objective_scale(program), np.flatnonzero(program.integer)
+        if not len(integers):
+            settings = replace(settings, start=None, cutoff=None)
+        if settings.start is not None:
+            cbc.Cbc_setMIPStartI(model, len(integers), ints(integers), doubles(settings.start[integers]))
+        _configure(model, program, settings, scale)
+        nodes = _run(model, program, monitor, scale)
+        log = monitor.read_log()
+        if "Exiting because of the error" in log:
+            complaint = re.search(r"(Unrecognized|Illegal|.*valid).*", log)
+            raise Unsupported(f"CBC refused the options {redacted(self.options)}: {complaint[0] if complaint else log}")
+        outcome = _read(model, program, settings, scale, nodes)
+        accepted = None if settings.start is None else _start_accepted(log, outcome.stop)
+        return replace(outcome, stop=Stop.INTERRUPT if monitor.stopped else outcome.stop, start_accepted=accepted)
+
+    def close(self) -> None:
+        if self._model is not None:
+            cbc.Cbc_deleteModel(self._model)
+        self._model = None
+
+
+def session_for(program: Program, settings: Settings) -> type[Session]:
+    """Raw options are CBC's, so they keep a linear program away from Clp."""
+    return Cbc if settings.options or program.integer.any() else Clp

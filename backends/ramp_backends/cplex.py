@@ -1,54 +1,67 @@
 """CPLEX, through its own Python package."""
 
 import functools
+import io
 import math
 import sys
+from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
 import cplex
 import numpy as np
-from cplex.callbacks import Context
+from cplex.callbacks import Context, UserCutCallback
 from cplex.exceptions import CplexError, CplexSolverError
 
 from ramp_backends.adapter import Monitor, Outcome, Settings, Stop
+from ramp_backends.edits import Edits
 from ramp_backends.errors import LicenceLimit, Unsupported
-from ramp_backends.program import Program
+from ramp_backends.program import Program, Rows
 from ramp_backends.registry import CPLEX_CAP
+from ramp_backends.senses import SensedRows
+from ramp_backends.session import POOL_SIZE, Session, kinds, listed
 
 _SIZE_LIMIT = 1016
 _CODES = {
     Stop.GAP: (1, 101, 102),
     Stop.INFEASIBLE: (3, 103),
-    Stop.UNBOUNDED: (2, 118),
-    Stop.INFEASIBLE_OR_UNBOUNDED: (4, 119),
+    Stop.INFEASIBLE_OR_UNBOUNDED: (2, 4, 118, 119),  # its "unbounded" rests on a ray alone
     Stop.TIME_LIMIT: (11, 107, 108),
     Stop.NODE_LIMIT: (105, 106),
     Stop.INTERRUPT: (13, 113, 114),
+    Stop.PRECISION: (5, 6, 20, 21, 22, 24, 109, 110, 115),
 }
+_STOPS = {code: stop for stop, codes in _CODES.items() for code in codes}
 
 
-def parameters(settings: Settings) -> dict[str, Any]:
+def parameters(program: Program, settings: Settings) -> dict[str, Any]:
+    integer = program.integer.any()
     chosen = {
         "timelimit": settings.seconds_left(),
-        "mip.limits.nodes": settings.node_limit,
-        "mip.tolerances.mipgap": settings.gap,
+        "mip.limits.nodes": 2**62 if settings.node_limit is None else settings.node_limit,
+        "mip.tolerances.mipgap": min(settings.gap, 1.0),
         "mip.tolerances.absmipgap": 0.0,
         "mip.tolerances.integrality": settings.integrality,
-        "mip.tolerances.uppercutoff": settings.cutoff,
-        "threads": settings.threads,
+        "simplex.tolerances.feasibility": 1e-6 if integer else min(settings.integrality, 1e-6),
+        "mip.tolerances.uppercutoff": 1e75 if settings.cutoff is None else settings.cutoff,
+        "threads": settings.threads or 0,
         "randomseed": settings.seed,
+        "mip.strategy.heuristicfreq": -int(settings.light),
+        "mip.limits.cutpasses": -int(settings.light),
     }
     return settings.overriding(chosen)
 
 
-def read(model: Any) -> Outcome:
-    """All of the outcome but the point."""
+def read(model: Any, settings: Settings) -> Outcome:
+    """The stop, the bound and the nodes."""
     solution, code = model.solution, model.solution.get_status()
-    stop = next((stop for stop, codes in _CODES.items() if code in codes), Stop.OTHER)
+    stop = _STOPS.get(code, Stop.OTHER)
     if code < 100:
         return Outcome(stop, str(code), bound=solution.get_objective_value() if stop is Stop.GAP else -math.inf)
-    bound = solution.MIP.get_best_objective()
+    if stop is Stop.INFEASIBLE and "mip.tolerances.uppercutoff" in settings.options:
+        stop = Stop.OTHER  # the caller knows nothing of that cutoff
+    bound = -math.inf if stop is Stop.PRECISION else solution.MIP.get_best_objective()
     nodes = solution.progress.get_num_nodes_processed()
     return Outcome(stop, str(code), bound=bound if abs(bound) < 1e19 else -math.inf, nodes=nodes)
 
@@ -58,17 +71,8 @@ def check_licence(error: BaseException, program: Program) -> None:
         raise LicenceLimit.of("CPLEX", CPLEX_CAP, program.columns, program.row_count) from None
 
 
-def _load(model: Any, program: Program) -> None:
-    types = "".join(program.kinds) if program.integer.any() else ""  # any types at all make it a MIP
-    model.variables.add(obj=program.cost.tolist(), lb=program.lower.tolist(), ub=program.upper.tolist(), types=types)
-    model.objective.set_offset(program.offset)
-    if program.squares.any():
-        model.objective.set_quadratic((2 * program.squares).tolist())
-    plain, switched = program.rows[~program.rows.switched].one_sided(), program.rows[program.rows.switched]
-    model.linear_constraints.add(lin_expr=list(plain.entries()), senses="G" * len(plain), rhs=plain.lower.tolist())
-    sides = zip(switched.lower.tolist(), switched.switch.tolist(), switched.when.tolist(), strict=True)
-    for terms, (lower, switch, when) in zip(switched.entries(), sides, strict=True):
-        model.indicator_constraints.add(list(terms), "G", lower, switch, complemented=int(not when))
+def _finite(values: Any) -> Any:
+    return np.clip(values, -cplex.infinity, cplex.infinity)
 
 
 class _Progress:
@@ -77,35 +81,143 @@ class _Progress:
         self._best = 1e74  # CPLEX says 1e75 for no incumbent
 
     def invoke(self, context: Any) -> None:
+        if context.in_relaxation():
+            return self._cut(context)
         if (objective := context.get_incumbent_objective()) < self._best:
             self._best = objective
             self._monitor.incumbent(context.get_incumbent())
         nodes = context.get_long_info(context.info.node_count)
-        self._monitor.bound(context.get_double_info(context.info.best_bound), nodes)
+        return self._monitor.bound(context.get_double_info(context.info.best_bound), nodes)
+
+    def _cut(self, context: Any) -> None:
+        if self._monitor.cuts is None or context.get_relaxation_status() != 1:
+            return
+        if (rows := self._monitor.cuts(np.array(context.get_relaxation_point()))) is not None and len(rows):
+            rows = rows.one_sided()
+            count, terms = len(rows), [list(row) for row in rows.entries()]
+            purgeable = [UserCutCallback.use_cut.purge] * count
+            context.add_user_cuts(terms, "G" * count, rows.lower.tolist(), purgeable, [False] * count)
 
 
-def solve(program: Program, settings: Settings, monitor: Monitor) -> Outcome:
-    model = cplex.Cplex()
-    for set_stream in (model.set_log_stream, model.set_results_stream, model.set_warning_stream):
-        set_stream(sys.stdout)  # only the log tells what became of the start
-    _load(model, program)
-    integer = bool(program.integer.any())
-    start = settings.start if integer else None
-    if start is not None:
-        model.MIP_starts.add([list(range(len(start))), start.tolist()], model.MIP_starts.effort_level.auto)
-    if integer:
-        model.set_callback(_Progress(monitor), Context.id.global_progress)
-    monitor.loaded(model.use_aborter(cplex.Aborter()).abort)
-    for name, value in parameters(settings).items():
+class Cplex(Session):
+    def __init__(self, options: Mapping[str, Any]) -> None:
+        super().__init__(options)
+        self._model: Any = None
+
+    def load(self, program: Program) -> None:
+        self.close()
+        model = self._model = cplex.Cplex()
+        self._parameters, self._sensed = {}, SensedRows("GLE")
+        self._log_to(None)
+        self._aborter = model.use_aborter(cplex.Aborter())
+        types = "".join(kinds(program)) if program.integer.any() else ""  # any types at all make it a MIP
+        lower, upper = _finite(program.lower).tolist(), _finite(program.upper).tolist()
+        model.variables.add(obj=program.cost.tolist(), lb=lower, ub=upper, types=types)
+        model.objective.set_offset(program.offset)
+        if program.squares.any():
+            model.objective.set_quadratic((2 * program.squares).tolist())
+        self._add(program.rows)
+        switched = program.rows[program.rows.switched]
+        sides = listed(switched.lower, switched.switch, switched.when)
+        for terms, (side, switch, when) in zip(switched.entries(), sides, strict=True):
+            model.indicator_constraints.add(list(terms), "G", side, switch, complemented=int(not when))
+        for row in program.quadratic_rows:
+            linear = [[], []] if row.epigraph is None else [[int(row.epigraph)], [-1.0]]
+            squares = [row.columns.tolist(), row.columns.tolist(), row.weights.tolist()]
+            model.quadratic_constraints.add(linear, squares, "L", float(_finite(row.upper)))
+
+    def _log_to(self, stream: Any) -> None:
+        model, self._stream = self._model, stream
+        for set_stream in (model.set_log_stream, model.set_results_stream, model.set_warning_stream):
+            set_stream(stream)
+
+    def _add(self, rows: Rows) -> None:
+        matrix, senses, sides = self._sensed.extend(rows)
+        terms = list(Rows.of(matrix).entries())
+        self._model.linear_constraints.add(lin_expr=terms, senses="".join(senses), rhs=sides.tolist())
+
+    def edit(self, program: Program, edits: Edits) -> bool:
+        model, rows = self._model, program.rows
+        if not self._sensed.can_take(rows, edits):
+            return False
+        model.objective.set_offset(program.offset)
+        if len(at := edits.costs):
+            model.objective.set_linear(listed(at, program.cost[at]))
+        if len(at := edits.bounds):
+            model.variables.set_lower_bounds(listed(at, _finite(program.lower[at])))
+            model.variables.set_upper_bounds(listed(at, _finite(program.upper[at])))
+        if len(edits.sides) or len(edits.entries):
+            (places, senses, sides), entries = self._sensed.edited(rows, edits)
+            if places:
+                model.linear_constraints.set_senses(zip(places, senses, strict=True))
+                model.linear_constraints.set_rhs(zip(places, sides, strict=True))
+            if entries[0]:
+                model.linear_constraints.set_coefficients(zip(*entries, strict=True))
+        if len(rows) > edits.kept_rows:
+            self._add(rows)
+        return True
+
+    def solve(self, program: Program, settings: Settings, monitor: Monitor) -> Outcome:
+        model, integer = self._model, bool(program.integer.any())
+        started = integer and settings.start is not None  # only the log tells what became of the start
+        if (stream := io.StringIO() if started else None) is not self._stream or settings.verbose:
+            self._log_to(stream)
+        if settings.verbose:
+            self._show_log()
+        for name, value in self.changed(parameters(program, settings)):
+            try:
+                functools.reduce(getattr, name.split("."), model.parameters).set(value)
+            except (AttributeError, TypeError, OverflowError, CplexError):
+                raise Unsupported.option("CPLEX", name, value) from None
+        self._aborter.clear()
+        monitor.on_stop(self._aborter.abort)
         try:
-            functools.reduce(getattr, name.split("."), model.parameters).set(value)
-        except (AttributeError, TypeError, CplexError) as error:
-            raise Unsupported(f"CPLEX has no option {name!r} that takes the value {value!r}") from error
-    try:
+            outcome = self._search(program, settings, monitor) if integer else self._continuous(program, settings)
+        except CplexSolverError as error:
+            check_licence(error, program)
+            raise
+        return outcome if stream is None else replace(outcome, start_accepted="defined initial" in stream.getvalue())
+
+    def _show_log(self) -> None:
+        kept, model = self._stream or io.StringIO(), self._model
+        for set_stream in (model.set_log_stream, model.set_results_stream, model.set_warning_stream):
+            set_stream(sys.stdout, lambda text: kept.write(text) and text)
+        self._stream = sys.stdout
+
+    def _continuous(self, program: Program, settings: Settings) -> Outcome:
+        self._model.solve()
+        solution, outcome, duals, reduced = self._model.solution, read(self._model, settings), None, None
+        if outcome.stop is Stop.GAP:
+            duals, reduced = self._sensed.gathered(solution.get_dual_values()), np.array(solution.get_reduced_costs())
+        elif outcome.stop is Stop.INFEASIBLE and solution.get_method() == solution.method.dual:
+            with suppress(CplexSolverError):  # presolving leaves no ray
+                duals = self._sensed.gathered(solution.advanced.dual_farkas()[0])
+        x = np.array(solution.get_values()) if outcome.stop is Stop.GAP or solution.is_primal_feasible() else None
+        return replace(outcome, x=x, root_bound=outcome.bound, duals=duals, reduced_costs=reduced)
+
+    def _search(self, program: Program, settings: Settings, monitor: Monitor) -> Outcome:
+        model, solution = self._model, self._model.solution
+        # Without an edit CPLEX would go on with the last tree, which other limits and cuts have shaped.
+        model.variables.set_upper_bounds(0, float(_finite(program.upper[0])))
+        if model.MIP_starts.get_num():
+            model.MIP_starts.delete()
+        if solution.pool.get_num():
+            solution.pool.delete()
+        if (start := settings.start) is not None:
+            model.MIP_starts.add([list(range(len(start))), start.tolist()], model.MIP_starts.effort_level.auto)
+        events = Context.id.global_progress * monitor.heard | Context.id.relaxation * (monitor.cuts is not None)
+        model.set_callback(_Progress(monitor) if events else None, events)
         model.solve()
-    except CplexSolverError as error:
-        check_licence(error, program)
-        raise
-    x = np.array(model.solution.get_values()) if model.solution.is_primal_feasible() else None
-    accepted = None if start is None else "defined initial solution" in monitor.read_log()
-    return replace(read(model), x=x, start_accepted=accepted)
+        x = np.array(solution.get_values()) if solution.is_primal_feasible() else None
+        best = sorted(range(0 if x is None else solution.pool.get_num()), key=solution.pool.get_objective_value)
+        pool = tuple(np.array(solution.pool.get_values(number)) for number in best[:POOL_SIZE])
+        return replace(read(model, settings), x=x, pool=pool)
+
+    def close(self) -> None:
+        if self._model is not None:
+            self._model.end()
+        self._model = None
+
+
+def session_for(program: Program, settings: Settings) -> type[Session]:
+    return Cplex

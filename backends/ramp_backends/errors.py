@@ -2,6 +2,8 @@
 
 from typing import Any
 
+from ramp_backends.credentials import redacted
+
 
 class BackendError(Exception):
     """An engine could not be used as asked. The caller may attach what it had found until then as `result`."""
@@ -15,6 +17,10 @@ class EngineMissing(BackendError, ValueError):
 
 class Unsupported(BackendError, ValueError):
     """The engine lacks a feature or an option, and no rewrite covers it."""
+
+    @classmethod
+    def option(cls, engine: str, name: str, value: object) -> "Unsupported":
+        return cls(f"{engine} has no option {name!r} that takes the value {redacted({name: value})[name]!r}")
 
 
 class LicenceLimit(BackendError, ValueError):

@@ -1,9 +1,11 @@
 """Gurobi, through gurobipy."""
 
-import functools
 import math
+import re
+import weakref
+from collections.abc import Mapping
 from dataclasses import replace
-from typing import Any
+from typing import Any, ClassVar
 
 import gurobipy
 import numpy as np
@@ -11,10 +13,16 @@ from gurobipy import GRB
 from scipy import sparse
 
 from ramp_backends.adapter import Monitor, Outcome, Settings, Stop
-from ramp_backends.errors import LicenceLimit, Unsupported
-from ramp_backends.program import Program
+from ramp_backends.edits import Edits
+from ramp_backends.errors import EngineFailure, LicenceLimit, Unsupported
+from ramp_backends.program import Floats, Program, Rows
 from ramp_backends.registry import GUROBI_CAP
+from ramp_backends.senses import SensedRows
+from ramp_backends.session import POOL_SIZE, Session, branches, kinds
 
+_BEFORE_START = re.compile(
+    "wls|cloud|cs|computeserver|server|tokenserver|tsport|licenseid|username|memlimit|threadlimit|record|guroparisv"
+)
 _STOPS = {
     GRB.OPTIMAL: Stop.GAP,
     GRB.INFEASIBLE: Stop.INFEASIBLE,
@@ -24,29 +32,72 @@ _STOPS = {
     GRB.TIME_LIMIT: Stop.TIME_LIMIT,
     GRB.NODE_LIMIT: Stop.NODE_LIMIT,
     GRB.INTERRUPTED: Stop.INTERRUPT,
+    GRB.NUMERIC: Stop.PRECISION,
+    GRB.SUBOPTIMAL: Stop.PRECISION,
 }
 
 
-def parameters(settings: Settings) -> dict[str, Any]:
+def _precedes_start(name: str) -> bool:
+    return bool(_BEFORE_START.match(name.lower().replace("_", "")))
+
+
+class Licence:
+    """A started environment. Models with the same credentials share it, and it ends with the last of them."""
+
+    _held: ClassVar["weakref.WeakValueDictionary[str, Licence]"] = weakref.WeakValueDictionary()
+
+    def __init__(self, credentials: Mapping[str, Any]) -> None:
+        self.environment = gurobipy.Env(empty=True)
+        weakref.finalize(self, self.environment.dispose)
+        for name, value in {"OutputFlag": 0, **credentials}.items():
+            _set(self.environment, name, value)
+        try:
+            self.environment.start()
+        except gurobipy.GurobiError as error:
+            raise EngineFailure(f"Gurobi could not get a licence: {error}") from None
+
+    @classmethod
+    def of(cls, options: Mapping[str, Any]) -> "Licence":
+        credentials = {name: value for name, value in options.items() if _precedes_start(name)}
+        licence = cls._held[repr(credentials)] = cls._held.get(repr(credentials)) or cls(credentials)
+        return licence
+
+
+def _set(holder: Any, name: str, value: Any) -> None:
+    try:
+        holder.setParam(name, value)
+    except (gurobipy.GurobiError, TypeError, ValueError, OverflowError):
+        raise Unsupported.option("Gurobi", name, value) from None
+
+
+def parameters(program: Program, settings: Settings) -> dict[str, Any]:
+    tree = branches(program)
     chosen = {
         "TimeLimit": settings.seconds_left(),
-        "NodeLimit": settings.node_limit,
+        "NodeLimit": math.inf if settings.node_limit is None else settings.node_limit,
         "MIPGap": settings.gap,
+        "MIPGapAbs": 0.0,
         "IntFeasTol": settings.integrality,
-        "Cutoff": settings.cutoff,
-        "Threads": settings.threads,
+        "FeasibilityTol": 1e-6 if tree else min(settings.integrality, 1e-6),
+        "Cutoff": settings.cutoff if tree and settings.cutoff is not None else math.inf,
+        "Threads": settings.threads or 0,
         "Seed": settings.seed,
+        "Heuristics": 0.0 if settings.light else 0.05,
+        "Cuts": 0 if settings.light else -1,
     }
-    return settings.overriding(chosen)
+    return {name: value for name, value in settings.overriding(chosen).items() if not _precedes_start(name)}
 
 
-def read(model: Any) -> Outcome:
-    """All of the outcome but the point."""
-    stop = _STOPS.get(model.Status, Stop.OTHER)
+def read(model: Any, settings: Settings) -> Outcome:
+    """The stop, the bound and the nodes."""
+    status = model.Status
+    stop = _STOPS.get(status, Stop.OTHER)
+    if status == GRB.CUTOFF and any(name.lower() == "cutoff" for name in settings.options):
+        stop = Stop.OTHER  # the caller knows nothing of that cutoff
     bound = model.ObjVal if stop is Stop.GAP else -math.inf
     if model.IsMIP or model.NumQConstrs:
-        bound = getattr(model, "ObjBound", bound)
-    return Outcome(stop, str(model.Status), bound=bound, nodes=int(model.NodeCount))
+        bound = -math.inf if stop is Stop.PRECISION else getattr(model, "ObjBound", bound)
+    return Outcome(stop, str(status), bound=bound if abs(bound) < 1e30 else -math.inf, nodes=int(model.NodeCount))
 
 
 def check_licence(error: BaseException, program: Program) -> None:
@@ -54,58 +105,140 @@ def check_licence(error: BaseException, program: Program) -> None:
         raise LicenceLimit.of("Gurobi", GUROBI_CAP, program.columns, program.row_count) from None
 
 
-@functools.cache
-def _quiet_environment() -> Any:
-    return gurobipy.Env(params={"OutputFlag": 0})
+class _Progress:
+    def __init__(self, x: list[Any], monitor: Monitor) -> None:
+        self._x, self._monitor = x, monitor
+        self.start_accepted = False
+
+    def __call__(self, model: Any, where: int) -> None:
+        monitor, asked = self._monitor, GRB.Callback
+        if where == asked.MIPSOL and monitor.heard:
+            monitor.incumbent(model.cbGetSolution(self._x))
+        elif where == asked.MIP:
+            monitor.bound(model.cbGet(asked.MIP_OBJBND), int(model.cbGet(asked.MIP_NODCNT)))
+        elif where == asked.MESSAGE and "Loaded user MIP start" in model.cbGet(asked.MSG_STRING):
+            self.start_accepted = True
+        elif where == asked.MIPNODE and monitor.cuts and model.cbGet(asked.MIPNODE_STATUS) == GRB.OPTIMAL:
+            self._cut(model, monitor.cuts(np.array(model.cbGetNodeRel(self._x))))
+
+    def _cut(self, model: Any, rows: Rows | None) -> None:
+        if rows is not None:
+            rows = rows.one_sided()
+            for (indices, values), lower in zip(rows.entries(), rows.lower.tolist(), strict=True):
+                model.cbCut(gurobipy.LinExpr(values, [self._x[j] for j in indices]), ">", lower)
 
 
-def _load(model: Any, program: Program) -> Any:
-    x = model.addMVar(program.columns, lb=program.lower, ub=program.upper, vtype=program.kinds)
-    squares = sparse.diags_array(program.squares, format="csr") if program.squares.any() else None
-    model.setMObjective(squares, program.cost, program.offset)
-    rows = program.rows
-    plain, equal = ~rows.switched, rows.lower == rows.upper
-    for chosen, sense, side in ((equal, "=", rows.lower), (~equal, ">", rows.lower), (~equal, "<", rows.upper)):
-        if (chosen := plain & chosen & np.isfinite(side)).any():
-            model.addMConstr(rows.matrix[chosen], x, sense, side[chosen])
-    for when in (False, True):
-        if len(part := rows[rows.switched & (rows.when == when)]):
-            model.addGenConstrIndicator(x[part.switch], when, part.matrix @ x >= part.lower)
-    for row in program.quadratic_rows:
-        total = (row.weights * x[row.columns]) @ x[row.columns]
-        if row.lower > -math.inf:
-            model.addConstr(total == row.lower if row.lower == row.upper else total >= row.lower)
-        if row.lower != row.upper < math.inf:
-            model.addConstr(total <= row.upper)
-    model.update()
-    return x
+class Gurobi(Session):
+    def __init__(self, options: Mapping[str, Any]) -> None:
+        super().__init__(options)
+        self._licence = Licence.of(options)
+        self._model: Any = None
 
+    def load(self, program: Program) -> None:
+        if self._model is not None:
+            self._model.dispose()
+        model = self._model = gurobipy.Model(env=self._licence.environment)
+        self._parameters = {}
+        x = self._x = model.addMVar(program.columns, program.lower, program.upper, program.cost, kinds(program))
+        if program.squares.any():
+            model.setMObjective(sparse.diags_array(program.squares, format="csr"), program.cost, 0.0)
+        model.ObjCon = program.offset
+        self._columns, self._sensed = x.tolist(), SensedRows("><=")
+        self._rows: list[Any] = []
+        self._add(rows := program.rows)
+        for when in (False, True):
+            if (chosen := rows.switched & (rows.when == when)).any():
+                part = rows[chosen]
+                model.addGenConstrIndicator(x[part.switch], when, part.matrix @ x >= part.lower)
+        for row in program.quadratic_rows:
+            total = (row.weights * x[row.columns]) @ x[row.columns]
+            total = total if row.epigraph is None else total - x[row.epigraph]
+            if row.lower > -math.inf:
+                model.addConstr(total == row.lower if row.lower == row.upper else total >= row.lower)
+            if row.lower != row.upper < math.inf:
+                model.addConstr(total <= row.upper)
+        model.update()
 
-def solve(program: Program, settings: Settings, monitor: Monitor) -> Outcome:
-    model = gurobipy.Model(env=_quiet_environment())
-    x = _load(model, program)
-    accepted = None
-    if settings.start is not None and (model.IsMIP or model.NumQConstrs):
-        x.Start, accepted = settings.start, False
-    monitor.loaded(model.terminate)
-    for name, value in ({"OutputFlag": int(settings.verbose)} | parameters(settings)).items():
+    def _add(self, rows: Rows) -> None:
+        matrix, senses, sides = self._sensed.extend(rows)
+        if len(sides):
+            self._rows += self._model.addMConstr(matrix, self._x, senses, sides).tolist()
+
+    def edit(self, program: Program, edits: Edits) -> bool:
+        model, rows = self._model, program.rows
+        if not self._sensed.can_take(rows, edits):
+            return False
+        model.ObjCon = program.offset
+        if len(edits.costs):
+            model.setAttr("Obj", self._columns, program.cost.tolist())
+        if len(edits.bounds):
+            model.setAttr("LB", self._columns, program.lower.tolist())
+            model.setAttr("UB", self._columns, program.upper.tolist())
+        if len(edits.sides) or len(edits.entries):
+            (places, senses, sides), entries = self._sensed.edited(rows, edits)
+            changed = [self._rows[place] for place in places]
+            model.setAttr("Sense", changed, senses)
+            model.setAttr("RHS", changed, sides)
+            for i, j, value in zip(*entries, strict=True):
+                model.chgCoeff(self._rows[i], self._columns[j], value)
+        if len(rows) > edits.kept_rows:
+            self._add(rows)
+        return True
+
+    def solve(self, program: Program, settings: Settings, monitor: Monitor) -> Outcome:
+        model, tree = self._model, branches(program)
+        own = {
+            "OutputFlag": int(settings.verbose),
+            "PreCrush": int(monitor.cuts is not None),
+            "InfUnbdInfo": int(not tree),
+            "QCPDual": int(not tree),
+        }
+        for name, value in self.changed(own | parameters(program, settings)):
+            _set(model, name, value)
+        monitor.on_stop(model.terminate)
         try:
-            model.setParam(name, value)
-        except (gurobipy.GurobiError, TypeError, ValueError) as error:
-            raise Unsupported(f"Gurobi has no option {name!r} that takes the value {value!r}") from error
+            return self._search(settings, monitor) if tree else self._continuous(settings)
+        except gurobipy.GurobiError as error:
+            check_licence(error, program)
+            raise
 
-    def on_event(_: Any, where: int) -> None:
-        nonlocal accepted
-        if where == GRB.Callback.MIPSOL:
-            monitor.incumbent(model.cbGetSolution(x))
-        elif where == GRB.Callback.MIP:
-            monitor.bound(model.cbGet(GRB.Callback.MIP_OBJBND), int(model.cbGet(GRB.Callback.MIP_NODCNT)))
-        elif where == GRB.Callback.MESSAGE and "Loaded user MIP start" in model.cbGet(GRB.Callback.MSG_STRING):
-            accepted = True
+    def _values(self, attribute: str) -> Floats:
+        return np.array(self._model.getAttr(attribute, self._columns))
 
-    try:
-        model.optimize(on_event)
-    except gurobipy.GurobiError as error:
-        check_licence(error, program)
-        raise
-    return replace(read(model), x=np.array(x.X) if model.SolCount else None, start_accepted=accepted)
+    def _continuous(self, settings: Settings) -> Outcome:
+        model = self._model
+        model.optimize()
+        if _STOPS.get(model.Status) is Stop.PRECISION:  # the old basis may be the cause
+            model.reset()
+            model.optimize()
+        outcome, duals, reduced = read(model, settings), None, None
+        try:
+            if outcome.stop is Stop.GAP:
+                duals, reduced = self._sensed.gathered(model.getAttr("Pi", self._rows)), self._values("RC")
+            elif outcome.stop is Stop.INFEASIBLE:
+                duals = -self._sensed.gathered(model.getAttr("FarkasDual", self._rows))
+        except gurobipy.GurobiError:
+            pass  # the barrier method does not always leave them
+        x = self._values("X") if model.SolCount else None
+        return replace(outcome, x=x, root_bound=outcome.bound, duals=duals, reduced_costs=reduced)
+
+    def _search(self, settings: Settings, monitor: Monitor) -> Outcome:
+        model, progress, pool = self._model, _Progress(self._columns, monitor), []
+        model.reset()  # or Gurobi would go on with the last tree, which other limits and cuts have shaped
+        self._x.Start = GRB.UNDEFINED if settings.start is None else settings.start
+        watched = monitor.heard or monitor.cuts or settings.start is not None
+        model.optimize(progress if watched else None)
+        for number in range(min(model.SolCount, POOL_SIZE)):
+            model.Params.SolutionNumber = number
+            pool.append(self._values("Xn" if number else "X"))
+        accepted = None if settings.start is None else progress.start_accepted
+        return replace(read(model, settings), x=pool[0] if pool else None, start_accepted=accepted, pool=tuple(pool))
+
+    def close(self) -> None:
+        if self._model is not None:
+            self._model.dispose()
+        del self._licence
+
+
+def session_for(program: Program, settings: Settings) -> type[Session]:
+    return Gurobi

@@ -1,6 +1,7 @@
 """The engines and what each can do, known without importing any of them."""
 
 from collections.abc import Callable
+from contextlib import closing
 from dataclasses import dataclass, replace
 from enum import StrEnum
 from functools import partial
@@ -12,6 +13,7 @@ from ramp_backends.errors import EngineMissing
 if TYPE_CHECKING:
     from ramp_backends.adapter import Monitor, Outcome, Settings
     from ramp_backends.program import Program
+    from ramp_backends.session import Session
 
 GUROBI_CAP = "2000 columns and 2000 rows, or 200 columns with a quadratic term"
 CPLEX_CAP = "1000 columns and 1000 rows"
@@ -21,10 +23,26 @@ class Feature(StrEnum):
     INTEGERS = "integers"
     INDICATORS = "indicators"
     QUADRATIC_OBJECTIVE = "quadratic objective"
+    CONVEX_ROWS = "convex rows"
     QUADRATIC_ROWS = "nonconvex rows"
     START = "start"
     CUTOFF = "cutoff"
     LIVE_INCUMBENTS = "live incumbents"
+    DUALS = "duals"
+    CUTS = "cuts"
+
+
+@dataclass(frozen=True)
+class Incremental:
+    """Takes the place of an engine's function, for an adapter that keeps its program loaded between solves."""
+
+    session_for: Callable[["Program", "Settings"], type["Session"]]
+
+    def __call__(self, program: "Program", settings: "Settings", monitor: "Monitor") -> "Outcome":
+        with closing(self.session_for(program, settings)(settings.options)) as session:
+            session.load(program)
+            monitor.loaded()
+            return session.solve(program, settings, monitor)
 
 
 @dataclass(frozen=True)
@@ -53,32 +71,41 @@ class Engine:
         return f"pip install {self.package}"
 
 
-def _run_adapter(name: str, *arguments: Any, **keywords: Any) -> Any:
-    return import_module(f"ramp_backends.{name}").solve(*arguments, **keywords)
+def _session_for(name: str, program: "Program", settings: "Settings") -> Any:
+    return import_module(f"ramp_backends.{name}").session_for(program, settings)
+
+
+def _through_cvxpy(*arguments: Any, solver: str | None = None) -> Any:
+    return import_module("ramp_backends.cvxpy").solve(*arguments, solver)
 
 
 def _shipped(name: str, package: str, lacks: set[Feature], **facts: Any) -> Engine:
-    return Engine(name, partial(_run_adapter, name), package, frozenset(Feature) - lacks, **facts)
+    return Engine(name, Incremental(partial(_session_for, name)), package, frozenset(Feature) - lacks, **facts)
 
 
-_NOT_LINEAR = {Feature.INDICATORS, Feature.QUADRATIC_OBJECTIVE, Feature.QUADRATIC_ROWS}
-_NOT_IN_CVXPY = {Feature.INDICATORS, Feature.QUADRATIC_ROWS, Feature.CUTOFF, Feature.LIVE_INCUMBENTS}
+_QUADRATIC = {Feature.QUADRATIC_OBJECTIVE, Feature.CONVEX_ROWS}
+_NOT_PLAIN = _QUADRATIC | {Feature.INDICATORS, Feature.QUADRATIC_ROWS, Feature.CUTS}
+_IN_CVXPY = frozenset(_QUADRATIC | {Feature.INTEGERS, Feature.START, Feature.DUALS})
 _ENGINES = {
     engine.name: engine
     for engine in (
-        _shipped("cbc", "mip", _NOT_LINEAR | {Feature.LIVE_INCUMBENTS}, needs_box=True),
+        _shipped("cbc", "mip", _NOT_PLAIN | {Feature.LIVE_INCUMBENTS}, needs_box=True),
         _shipped("scip", "pyscipopt", {Feature.QUADRATIC_OBJECTIVE}),
-        _shipped("highs", "highspy", _NOT_LINEAR | {Feature.CUTOFF}),
+        _shipped("highs", "highspy", _NOT_PLAIN | {Feature.CUTOFF}),
         _shipped("gurobi", "gurobipy", set(), licence_cap=GUROBI_CAP),
         _shipped("cplex", "cplex", {Feature.QUADRATIC_ROWS}, licence_cap=CPLEX_CAP),
-        _shipped("cvxpy", "cvxpy", _NOT_IN_CVXPY),
+        Engine("cvxpy", _through_cvxpy, "cvxpy", _IN_CVXPY),
     )
 }
+_CONTINUOUS = {Feature.INTEGERS, Feature.START}
 _LACKING_UNDER_CVXPY = {
-    "SCIP": set(),
+    "SCIP": {Feature.DUALS},  # those that CVXPY reads from SCIP are wrong on rows of one entry
     "GUROBI": set(),
     "CPLEX": {Feature.START},
-    "HIGHS": {Feature.START, Feature.QUADRATIC_OBJECTIVE},
+    "HIGHS": _QUADRATIC | {Feature.START},
+    "SCIPY": _QUADRATIC | _CONTINUOUS,
+    "OSQP": _CONTINUOUS | {Feature.CONVEX_ROWS},
+    "PIQP": _CONTINUOUS | {Feature.CONVEX_ROWS},
 }
 
 
@@ -102,7 +129,5 @@ def find_engine(name: str) -> Engine:
         raise EngineMissing(f"backend {base!r} is not installed: run `{engine.install_command}`")
     if not solver:
         return engine
-    lacks = _LACKING_UNDER_CVXPY.get(solver.upper(), {Feature.INTEGERS, Feature.START})
-    return replace(
-        engine, name=name, solve=partial(engine.solve, **{"solver": solver.upper()}), features=engine.features - lacks
-    )
+    features = engine.features - _LACKING_UNDER_CVXPY.get(solver.upper(), _CONTINUOUS)
+    return replace(engine, name=name, solve=partial(_through_cvxpy, solver=solver.upper()), features=features)

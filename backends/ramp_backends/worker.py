@@ -1,100 +1,148 @@
-"""The process in which engines run: `python -m ramp_backends.worker`.
+"""The process in which engines run. A job is a method of `Host` and its arguments; news and one answer go back."""
 
-Jobs arrive as pickles on standard input and replies leave on standard output. Whatever an engine prints goes to
-standard error, which is a log file.
-"""
-
-import ctypes
-import gc
-import mmap
 import os
 import pickle
 import queue
 import sys
 import threading
 import traceback
-from dataclasses import replace
-from typing import Any, BinaryIO
+from collections.abc import Hashable
+from contextlib import suppress
+from importlib import import_module
+from typing import Any
 
-from ramp_backends.adapter import Monitor, Outcome, Stop
+from ramp_backends.adapter import Log, Monitor, Outcome, Settings
+from ramp_backends.edits import patched
 from ramp_backends.errors import BackendError, EngineFailure
+from ramp_backends.loaded import Loaded
+from ramp_backends.program import Floats, Program, Rows
+from ramp_backends.registry import Engine
+from ramp_backends.supervisor import Line, read_log
+
+IDLE_SECONDS = 30.0  # after which a worker that nobody holds ends, and with it any licence that an engine has kept
 
 
-def read_log(descriptor: int) -> str:
-    """The whole log, mapped rather than read, so that the position shared with its writer stays put."""
-    if os.fstat(descriptor).st_size == 0:
-        return ""
-    with mmap.mmap(descriptor, 0, access=mmap.ACCESS_READ) as view:
-        return view[:].decode(errors="replace")
+class Host:
+    """What one `Remote` keeps in its worker: the engine's loaded programs, and `state` for its own functions."""
+
+    def __init__(self, engine: Engine) -> None:
+        self.engine = engine
+        self.state: dict[Any, Any] = {}
+        self._loaded: dict[Hashable, Loaded] = {}
+        self._program: Program | None = None
+
+    def loaded(self, key: Hashable) -> Loaded:
+        if key not in self._loaded:
+            self._loaded[key] = Loaded(self.engine)
+        return self._loaded[key]
+
+    def solve(self, monitor: Monitor, change: Any, settings: Settings) -> Outcome:
+        self._program = patched(self._program, change)
+        return self.loaded(Host).solve(self._program, settings, monitor)
+
+    def call(self, monitor: Monitor, pickled: bytes) -> Any:
+        function, arguments = pickle.loads(pickled)
+        return function(self, monitor, *arguments)
+
+    def close(self) -> None:
+        while self._loaded:
+            self._loaded.popitem()[1].close()
 
 
-def _with_root_bound(outcome: Outcome, monitor: Monitor) -> Outcome:
-    if outcome.root_bound is not None:
-        return outcome
-    ended_at_root = outcome.nodes <= 1 and (monitor.root_bound is None or outcome.stop is Stop.GAP)
-    return replace(outcome, root_bound=outcome.bound if ended_at_root else monitor.root_bound)
+class _OwnLog(Log):
+    def __init__(self, line: Line) -> None:
+        self._line = line
+
+    def size(self) -> int:
+        return os.lseek(2, 0, os.SEEK_CUR)
+
+    def read(self, start: int) -> str:
+        self._line.flush_log()
+        return read_log(2, start).decode(errors="replace")
 
 
-def _reply(job: Any, monitor: Monitor) -> tuple[str, Any]:
-    solve, program, settings = job
-    try:
-        return "outcome", _with_root_bound(solve(program, settings, monitor), monitor)
-    except BackendError as error:
-        return "error", error
-    except Exception as error:
-        return "error", EngineFailure(f"the engine failed with {type(error).__name__}: {error}")
-    finally:
-        monitor.close()
+def _move_to(variables: dict[str, str], folder: str | None, path: list[str]) -> None:
+    """Take on the caller's surroundings, which may have changed since this process began."""
+    for name in os.environ.keys() - variables.keys():
+        del os.environ[name]
+    os.environ.update(variables.items() - os.environ.items())
+    if folder is not None:
+        os.chdir(folder)
+    sys.path[:] = path
+
+
+def _as_backend_error(error: Exception) -> BackendError:
+    if isinstance(error, BackendError):
+        return error
+    failure = EngineFailure(f"the engine failed with {type(error).__name__}: {error}")
+    failure.add_note("".join(traceback.format_tb(error.__traceback__)))
+    return failure
 
 
 class _Server:
-    def __init__(self, replies: BinaryIO) -> None:
-        self._replies = replies
-        self._sending = threading.Lock()
-        self._jobs: queue.SimpleQueue[tuple[Any, Monitor]] = queue.SimpleQueue()
-        self._c_library = ctypes.CDLL(None if os.name == "posix" else "ucrtbase")
+    def __init__(self, line: Line) -> None:
+        self._line, self._log = line, _OwnLog(line)
+        self._jobs: queue.SimpleQueue[tuple[str, Monitor, Any, Any]] = queue.SimpleQueue()
+        self._cuts: queue.SimpleQueue[Rows | None] = queue.SimpleQueue()
+        self._asking = threading.Lock()
+        self._monitor = Monitor()
+        self._host: Host | None = None
 
-    def _flush_log(self) -> None:
-        sys.stdout.flush()
-        self._c_library.fflush(None)
+    def take(self, message: tuple[Any, ...]) -> None:
+        """Runs on the listening thread, so that a stop and cuts get through while a job is running."""
+        match message:
+            case ("stop",):
+                self._monitor.stop()
+                self._cuts.put(None)
+            case ("cuts", rows):
+                self._cuts.put(rows)
+            case (name, opening, wants_cuts, arguments):
+                self._cuts = queue.SimpleQueue()
+                self._monitor = Monitor(self._tell, self._log, self._ask_for_cuts if wants_cuts else None)
+                self._jobs.put((name, self._monitor, opening, arguments))
 
-    def _own_log(self) -> str:
-        self._flush_log()
-        return read_log(2)
+    def _tell(self, kind: str, content: Any) -> None:
+        self._line.flush_log()
+        self._line.send((kind, content))
 
-    def _send(self, kind: str, content: Any) -> None:
-        with self._sending:
-            self._flush_log()
-            pickle.dump((kind, content), self._replies, protocol=5)
-            self._replies.flush()
+    def _ask_for_cuts(self, x: Floats) -> Rows | None:
+        with self._asking:
+            if self._monitor.stopped:
+                return None
+            self._tell("_cuts", x)
+            return self._cuts.get()
 
-    def listen(self) -> None:
-        """Take jobs and stop requests. The end of the input means that the caller is gone."""
-        monitor = Monitor(self._send, self._own_log)
+    def _do(self, name: str, monitor: Monitor, opening: Any, arguments: Any) -> Any:
+        if opening is not None:
+            _move_to(*opening[1:])
+            self._host = Host(pickle.loads(opening[0]))
+        if name != "close":
+            return getattr(self._host, name)(monitor, *arguments)
+        host, self._host = self._host, None
+        return host and host.close()
+
+    def _answer(self, name: str, monitor: Monitor, opening: Any, arguments: Any) -> None:
+        if name == "import":
+            with suppress(Exception):  # the first solve reports it
+                import_module(*arguments)
+            return
         try:
+            try:
+                value = self._do(name, monitor, opening, arguments)
+            finally:
+                monitor.close()
+            self._tell("_value", value)
+        except Exception as error:
+            self._tell("_error", _as_backend_error(error))
+
+    def run(self) -> None:
+        with suppress(queue.Empty):
             while True:
-                if (job := pickle.load(sys.stdin.buffer)) is None:
-                    monitor.stop()
-                else:
-                    monitor = Monitor(self._send, self._own_log)
-                    self._jobs.put((job, monitor))
-        except EOFError:
-            pass
-        except Exception:
-            traceback.print_exc()
-        finally:
-            os._exit(0)
-
-    def serve(self) -> None:
-        # Engines' objects are collected only between jobs. python-mip's finaliser can deadlock inside a later one.
-        gc.disable()
-        while True:
-            self._send(*_reply(*self._jobs.get()))
-            gc.collect(0)
+                self._answer(*self._jobs.get(timeout=IDLE_SECONDS if self._host is None else None))
 
 
-if __name__ == "__main__":
-    server = _Server(os.fdopen(os.dup(1), "wb"))
-    os.dup2(2, 1)
-    threading.Thread(target=server.listen, daemon=True).start()
-    server.serve()
+def serve(line: Line) -> None:
+    server = _Server(line)
+    line.listen(server.take)
+    server.run()
+    line.end()

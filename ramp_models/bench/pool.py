@@ -15,7 +15,7 @@ from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from typing import IO, Any, TypeAlias, cast
 
-from ramp_backends.worker import read_log
+from ramp_backends.supervisor import read_log
 from ramp_models.bench import environment
 from ramp_models.bench.extras import require_extra
 
@@ -62,7 +62,7 @@ class Worker:
         except queue.Empty:
             return self._failure("hang", f"killed after {message:g} s without an answer")
         if message is None:
-            last_words = read_log(self._log.fileno())[-300:].strip()
+            last_words = read_log(self._log.fileno()).decode(errors="replace")[-300:].strip()
             return self._failure("crash", f"the process ended with status {self.process.wait()}. {last_words}".strip())
         return message
 

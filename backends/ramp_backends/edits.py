@@ -1,0 +1,136 @@
+"""How one program differs from the last. Programs are frozen, so an array that is the same object is unchanged."""
+
+from dataclasses import dataclass, fields, replace
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy import sparse
+
+from ramp_backends.program import Floats, Integers, Mask, Program, QuadraticRow, Rows
+
+_NONE: Integers = np.empty(0, dtype=np.intp)
+
+
+def _differences(old: NDArray[Any], new: NDArray[Any]) -> Integers:
+    return _NONE if old is new else (old != new[: len(old)]).nonzero()[0]
+
+
+def _either(old: Program | Rows, new: Program | Rows) -> Integers:
+    """Where the lower or the upper limit has moved."""
+    if old.lower is new.lower and old.upper is new.upper:
+        return _NONE
+    size = len(old.lower)
+    return ((old.lower != new.lower[:size]) | (old.upper != new.upper[:size])).nonzero()[0]
+
+
+def _begins(old: NDArray[Any], new: NDArray[Any]) -> bool:
+    return old is new or (len(old) <= len(new) and not len(_differences(old, new)))
+
+
+def _keeps_pattern(old: Rows, new: Rows) -> bool:
+    return _begins(old.matrix.indptr, new.matrix.indptr) and _begins(old.matrix.indices, new.matrix.indices)
+
+
+def _same_quadratic(old: QuadraticRow, new: QuadraticRow) -> bool:
+    return old is new or all(np.array_equal(getattr(old, part.name), getattr(new, part.name)) for part in fields(old))
+
+
+def _keeps_structure(old: Program, new: Program) -> bool:
+    return (
+        old.columns == new.columns
+        and _begins(old.integer, new.integer)
+        and _begins(old.squares, new.squares)
+        and len(old.quadratic_rows) == len(new.quadratic_rows)
+        and all(map(_same_quadratic, old.quadratic_rows, new.quadratic_rows))
+        and _keeps_pattern(old.rows, new.rows)
+        and _begins(old.rows.switch, new.rows.switch)
+        and _begins(old.rows.when, new.rows.when)
+    )
+
+
+def zero_one(program: Program) -> Mask:
+    """The columns that an engine holds as binary, which includes a fixed switch."""
+    return np.asarray(program.integer & (program.lower >= 0) & (program.upper <= 1))
+
+
+@dataclass(frozen=True)
+class Edits:
+    """The columns whose cost or bounds changed, the rows whose sides did, and the changed places in `matrix.data`.
+
+    Rows from `kept_rows` on are new. No edit touches a switched row, or lets a binary column leave 0 to 1.
+    """
+
+    costs: Integers
+    bounds: Integers
+    sides: Integers
+    entries: Integers
+    kept_rows: int
+
+    @classmethod
+    def between(cls, old: Program, new: Program) -> "Edits | None":
+        """None if no such edits turn the old program into the new."""
+        if not _keeps_structure(old, new):
+            return None
+        rows, entries = new.rows, _differences(old.rows.matrix.data, new.rows.matrix.data)
+        edits = cls(
+            _differences(old.cost, new.cost), _either(old, new), _either(old.rows, rows), entries, len(old.rows)
+        )
+        if new.integer.any():
+            touched = np.concatenate([edits.sides, edits.coefficients(rows)[0], np.arange(len(old.rows), len(rows))])
+            if rows.switched[touched].any() or (zero_one(old) & ~zero_one(new)).any():
+                return None
+        return edits
+
+    def coefficients(self, rows: Rows) -> tuple[Integers, Integers, Floats]:
+        """The row, column and new value of each changed entry."""
+        matrix = rows.matrix
+        changed_rows = matrix.indptr.searchsorted(self.entries, "right") - 1
+        return changed_rows, matrix.indices[self.entries], matrix.data[self.entries]
+
+    def appended(self, rows: Rows) -> Rows | None:
+        return rows[np.arange(len(rows)) >= self.kept_rows] if len(rows) > self.kept_rows else None
+
+
+def _replaced(old: Any, new: Any) -> dict[str, Any]:
+    return {name: value for name in new.__dataclass_fields__ if (value := getattr(new, name)) is not getattr(old, name)}
+
+
+@dataclass(frozen=True)
+class _MatrixPatch:
+    entries: Integers
+    values: Floats
+    appended: sparse.csr_array | None
+
+    def applied(self, matrix: sparse.csr_array) -> sparse.csr_array:
+        if len(self.entries):
+            data = matrix.data.copy()
+            data[self.entries] = self.values
+            matrix = sparse.csr_array((data, matrix.indices, matrix.indptr), shape=matrix.shape)
+        return matrix if self.appended is None else sparse.vstack([matrix, self.appended], format="csr")
+
+
+def patch(old: Program | None, new: Program) -> Any:
+    """What a process that holds the old program needs, to make the new one with `patched`."""
+    if old is None or old.columns != new.columns:
+        return new
+    parts, row_parts = _replaced(old, new), {}
+    if "rows" in parts and _keeps_pattern(old.rows, new.rows):
+        row_parts = _replaced(old.rows, parts.pop("rows"))
+        if (matrix := row_parts.get("matrix")) is not None:
+            entries, kept = _differences(old.rows.matrix.data, matrix.data), len(old.rows)
+            appended = matrix[kept:] if len(new.rows) > kept else None
+            row_parts["matrix"] = _MatrixPatch(entries, matrix.data[entries], appended)
+    return parts, row_parts
+
+
+def patched(old: Program | None, change: Any) -> Program:
+    if isinstance(change, Program):
+        return change
+    assert old is not None
+    parts, row_parts = change
+    if "matrix" in row_parts:
+        row_parts["matrix"] = row_parts["matrix"].applied(old.rows.matrix)
+    if row_parts:
+        parts["rows"] = replace(old.rows, **row_parts)
+    return replace(old, **parts)

@@ -1,0 +1,171 @@
+"""Worker processes that can be killed, for engines and benchmarks alike.
+
+Messages travel as pickles on the worker's standard input and output. Whatever it prints goes to a log file.
+"""
+
+import ctypes
+import mmap
+import os
+import pickle
+import queue
+import signal
+import subprocess
+import sys
+import tempfile
+import threading
+import traceback
+from collections.abc import Callable, Mapping
+from contextlib import suppress
+from importlib import import_module
+from typing import IO, Any, NoReturn, cast
+
+_ENDED = object()
+
+
+class WorkerEnded(Exception):
+    """The process is gone, with this exit status."""
+
+    def __init__(self, status: int) -> None:
+        super().__init__(status)
+        self.status = status
+
+
+def read_log(descriptor: int, start: int = 0) -> bytes:
+    """Mapped rather than read, so that the position shared with the writer stays put."""
+    if os.fstat(descriptor).st_size <= start:
+        return b""
+    with mmap.mmap(descriptor, 0, access=mmap.ACCESS_READ) as view:
+        return view[start:]
+
+
+def import_path() -> list[str]:
+    """The entries of `sys.path` that imports heed."""
+    return [entry for entry in sys.path if isinstance(entry, str)]
+
+
+class _Outbox:
+    def __init__(self, pipe: IO[bytes]) -> None:
+        self._pipe, self._sending = pipe, threading.RLock()
+
+    def send(self, message: object) -> None:
+        """From any thread. A message to a process that has ended is dropped: the reading side reports that."""
+        data = pickle.dumps(message, protocol=5)
+        with self._sending, suppress(OSError, ValueError):
+            self._pipe.write(data)
+            self._pipe.flush()
+
+
+class Worker(_Outbox):
+    """A plain subprocess that runs `function(line)` of a module. It does not import the caller's script again."""
+
+    def __init__(self, module: str, function: str, variables: Mapping[str, str]) -> None:
+        self._log = tempfile.TemporaryFile(buffering=0)  # noqa: SIM115 (lives as long as the process)
+        self._process = subprocess.Popen(
+            [sys.executable, "-P", "-c", f"from {__name__} import _begin; _begin({module!r}, {function!r})"],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            stderr=self._log,
+            env={**os.environ, **variables, "PYTHONPATH": os.pathsep.join(import_path())},
+            # Ctrl-C reaches the caller alone, which then stops the worker in order.
+            start_new_session=True,
+            creationflags=getattr(subprocess, "CREATE_NEW_PROCESS_GROUP", 0),
+        )
+        super().__init__(cast(IO[bytes], self._process.stdin))
+        self._messages: queue.SimpleQueue[Any] = queue.SimpleQueue()
+        threading.Thread(target=self._collect, daemon=True).start()
+
+    def _collect(self) -> None:
+        try:
+            with cast(IO[bytes], self._process.stdout) as pipe, suppress(EOFError, pickle.UnpicklingError):
+                while True:
+                    self._messages.put(pickle.load(pipe))
+        finally:
+            self._messages.put(_ENDED)
+
+    @property
+    def pid(self) -> int:
+        return self._process.pid
+
+    @property
+    def alive(self) -> bool:
+        return self._process.poll() is None
+
+    def receive(self, seconds: float) -> Any:
+        """The next message. Raises `TimeoutError` after that long, and `WorkerEnded` if none can come."""
+        try:
+            message = self._messages.get(timeout=min(max(seconds, 0), threading.TIMEOUT_MAX))
+        except queue.Empty:
+            raise TimeoutError from None
+        if message is _ENDED:
+            self._messages.put(_ENDED)
+            with suppress(subprocess.TimeoutExpired):
+                self._process.wait(1)
+            self.kill()
+            raise WorkerEnded(self._process.wait())
+        return message
+
+    def log(self, start: int = 0) -> bytes:
+        """What the worker has printed, from this byte on."""
+        return read_log(self._log.fileno(), start)
+
+    def clear_log(self) -> None:
+        if self._log.tell():
+            self._log.truncate(self._log.seek(0))
+
+    def kill(self) -> None:
+        """End the process and its children, from any thread."""
+        if self._process.returncode is None:
+            if sys.platform != "win32":
+                with suppress(ProcessLookupError, PermissionError):  # macOS says the latter of a group that has ended
+                    os.killpg(self.pid, signal.SIGKILL)
+            self._process.kill()
+            self._process.wait()
+
+    def close(self) -> None:
+        self.kill()
+        self._log.close()
+        with suppress(OSError):
+            self._pipe.close()
+
+
+class Line(_Outbox):
+    """The worker's end. It takes the pipes away from the standard streams, so that nothing else can use them."""
+
+    def __init__(self) -> None:
+        super().__init__(os.fdopen(os.dup(1), "wb"))
+        os.dup2(2, 1)
+        # On Windows, a thread that waits on descriptor 0 would also hold up the loading of some libraries.
+        self._input = os.fdopen(os.dup(0), "rb")
+        with open(os.devnull, "rb") as nothing:
+            os.dup2(nothing.fileno(), 0)
+        self._c_library = ctypes.CDLL("ucrtbase" if sys.platform == "win32" else None)
+
+    def flush_log(self) -> None:
+        sys.stdout.flush()
+        self._c_library.fflush(None)
+
+    def listen(self, take: Callable[[Any], object]) -> None:
+        """Pass each message to `take`, on a thread of its own. The worker ends when the caller is gone."""
+        threading.Thread(target=self._forward, args=[take], daemon=True).start()
+
+    def _forward(self, take: Callable[[Any], object]) -> None:
+        try:
+            while True:
+                take(pickle.load(self._input))
+        except EOFError:
+            pass
+        except Exception:
+            traceback.print_exc()
+        finally:
+            self.end()
+
+    def end(self) -> NoReturn:
+        """End this process and its children at once."""
+        if sys.platform != "win32":
+            os.killpg(os.getpid(), signal.SIGKILL)
+        os._exit(0)
+
+
+def _begin(module: str, function: str) -> None:
+    line = Line()
+    getattr(import_module(module), function)(line)
