@@ -47,3 +47,30 @@ def awkward_problem(kind, seed, n=None):
         return rm.NormSeparation(X, y, random.choice([1, 1.01, 1.5, 2, 2, 3, 40, math.inf]), weights=weights)
     C = 2.0 ** random.choice([-12, -6, -2, 0, 0, 2, 6, 12])
     return (rm.RampLoss if kind == "ramp" else rm.HardMargin)(X, y, C, weights=weights)
+
+
+HUGE = ["one cell", "codes", "a row of codes", "timestamps", "timestamps with a gap"]
+
+
+def with_huge_cells(random, X, kind):
+    """As real files have them: codes for missing values, and times in nanoseconds."""
+    X, (n, d) = X.copy(), X.shape
+    code, column = random.choice([-1, 1]) * (10.0 ** random.integers(9, 19) - random.integers(2)), random.integers(d)
+    if kind == "one cell":
+        X[random.integers(n), column] = code
+    elif kind == "codes":
+        X[random.integers(n, size=3), random.choice([column, column, random.integers(d)], 3)] = code
+    elif kind == "a row of codes":
+        X[random.integers(n)] = code
+    else:
+        spread = X[:, column] - X[0, column]
+        X[:, column] = 1.7e18 + np.round(1000 * spread / (np.abs(spread).max() or 1)) * 2.0 ** random.integers(30, 45)
+        if kind == "timestamps with a gap":
+            X[random.integers(n), column] = 0
+    return X
+
+
+def extreme_weights(random, n):
+    if random.random() < 0.5:
+        return 10.0 ** random.uniform(-6, 6, n)
+    return np.where(np.arange(n) == random.integers(n), 10.0 ** random.choice([-12, -8, 8, 12]), 1.0)

@@ -1,0 +1,1 @@
+"""Seeded solves on every route, judged by independent oracles. `python -m campaign --help` runs the long form."""

@@ -1,0 +1,212 @@
+"""The library's problems on awkward data, down each route."""
+
+import math
+from functools import partial
+
+import numpy as np
+from scipy import sparse
+
+import ramp_models as rm
+from awkward import HUGE, SHAPES, awkward_data, extreme_weights, with_huge_cells
+from campaign.by_hand import OwnRamp, written_by_hand
+from campaign.judging import Case, Trial
+from oracles import ENGINES, optimum, true_value
+
+KINDS = ("ramp", "hard-margin", "lsp", "norm")
+
+
+def pick(random, choices):
+    return choices[random.integers(len(choices))]
+
+
+def _problem(random, kind, n, d, **variant):
+    shape, twist = pick(random, SHAPES), pick(random, [*HUGE, "extreme weights", "extreme weights", *[""] * 10])
+    X, y = awkward_data(random, shape, n, d)
+    weights = pick(random, [None, None, random.integers(1, 4, n), random.lognormal(size=n)])
+    X = with_huge_cells(random, X, twist) if twist in HUGE else X
+    X[0, 0] += (np.ptp(X, axis=0) == 0).all() * max(abs(X[0, 0]), 1)
+    weights = extreme_weights(random, n) if twist == "extreme weights" else weights
+    X, C = (
+        sparse.csr_array(X) if random.random() < 0.08 else X,
+        2.0 ** pick(random, [-12, -6, -2, 0, 0, 0, 2, 2, 6, 12]),
+    )
+    if kind == "norm":
+        problem = rm.NormSeparation(
+            X, y, pick(random, [1, 1, 1.01, 1.5, 2, 2, 3, 40, math.inf, math.inf]), weights=weights
+        )
+    elif kind == "lsp":
+        problem = rm.LinearSeparation(X, y, weights=weights, **variant)
+    else:
+        problem = (rm.RampLoss if kind == "ramp" else rm.HardMargin)(X, y, C, weights=weights, **variant)
+    return problem, f"{problem!r} on {shape} data{twist and f' with {twist}'}"
+
+
+def _variant(random, kind, d):
+    variant = {"max_features": int(random.integers(1, d))} if d > 1 and random.random() < 0.35 else {}
+    variant |= {"penalty": pick(random, ["l1", "l2"])} if kind != "lsp" else {}
+    return variant | ({"cap": pick(random, [0.25, 1, 1.5, 2, 3, 10])} if kind == "ramp" else {})
+
+
+def _rows(random, problem):
+    """Signs, bounds, general rows or an equation on (w, b), as `rows @ (w, b) >= sides`."""
+    count, width = int(random.integers(1, 3)), problem.d + 1
+    rows = random.integers(-2, 3, (count, width)).astype(float)
+    if random.random() < 0.5:
+        rows = np.eye(width)[random.integers(width, size=count)] * random.choice([-1, 1], (count, 1))
+    sides = random.choice([0, 0, -0.5, -2, 0.25, 3], count) * (not isinstance(problem, rm.LinearSeparation))
+    return (np.vstack([rows, -rows[0]]), np.append(sides, -sides[0])) if random.random() < 0.15 else (rows, sides)
+
+
+def _plane_flaw(problem, slack, result):
+    plane = result.hyperplane
+    if isinstance(problem, rm.NormSeparation):
+        allowed = plane.w.any() and not plane.w[list(problem.dropped_columns)].any()
+    else:
+        rows, sides, vector = problem.feasible_set.rows, problem.feasible_set.sides, np.append(plane.w, plane.b)
+        allowed = np.all(rows @ vector >= sides - 1e-9 * (abs(rows) @ abs(vector)))
+        allowed &= np.count_nonzero(plane.w) <= (problem.max_features or problem.d)
+    if not allowed:
+        return "the plane is not feasible"
+    value = true_value(problem, plane)
+    return f"the plane really costs {value}" if value > result.objective * (1 + 1e-4) + slack else None
+
+
+def _case(problem, description, best, trials):
+    slack = 1e-9 * float(np.median(problem.weights)) * min(getattr(problem, "C", 1), 1)
+    return Case(description, best, trials, partial(_plane_flaw, problem, slack), slack, slack)
+
+
+def _model_case(problem, description, best, trials, sense=1):
+    """A model's rows hold to a tolerance, which the costs multiply."""
+    costs = problem.C * problem.weights
+    return Case(description, best, trials, lambda _: None, 1e-7 * min(costs.min(), 1), 1e-5 * costs.sum(), sense)
+
+
+def _cut_short(random, best):
+    if not best or best == math.inf or random.random() < 0.6:
+        return {"node_limit": pick(random, [0, 1, 2, 3, 5, 10, 20, 40])}
+    return {"cutoff": best * pick(random, [0.5, 0.9, 0.999, 1.001, 1.1, 2])}
+
+
+def _start(random, problem):
+    plane = rm.Hyperplane(random.normal(size=problem.d) * 10.0 ** random.integers(-2, 3), random.normal())
+    return pick(random, [None, None, "auto", plane])
+
+
+def _natively(random, problem, best, label, repeats):
+    searches = ["direction"] if isinstance(problem, rm.NormSeparation) else ["box", "conflict"]
+    trials = [Trial(f"{label}, auto", problem), Trial(f"{label}, heuristic", problem, {}, rm.heuristic)]
+    for search in searches:
+        native = {"backend": "native", "options": {"search": search}, "threads": 1, "start": None}
+        trials.append(Trial(f"{label}, {search} search", problem, native))
+        for _ in range(repeats):
+            varied = native | {"start": _start(random, problem), "seed": int(random.integers(100))}
+            loose = {"gap": pick(random, [1e-6, 1e-4, 0.03, 0.3]), "threads": pick(random, [1, 1, 2])}
+            trials.append(Trial(f"{label}, {search} search", problem, varied | loose))
+            trials += [
+                Trial(f"{label}, native cut short", problem, varied | _cut_short(random, best)) for _ in range(2)
+            ]
+    return trials
+
+
+def _on_engines(random, subject, best, label, count):
+    trials = []
+    for engine in random.choice(ENGINES, count, replace=False).tolist():
+        form = pick(random, ["tight", "tight", "textbook"])
+        options = {"backend": engine, "formulation": form, "start": pick(random, ["auto", "auto", None])}
+        if random.random() < 0.2:
+            trials.append(Trial(f"{label}, engine cut short", subject, options | _cut_short(random, best)))
+        else:
+            trials.append(Trial(f"{label}, {form}, {engine}", subject, options))
+    return trials
+
+
+def _size(random):
+    return int(random.integers(4, 11)), int(random.integers(1, 4))
+
+
+def _all_routes(random, problem, description, label):
+    best = optimum(problem)
+    trials = _natively(random, problem, best, label, repeats=5)
+    if getattr(problem, "p", 1) in (1, 2, math.inf):
+        trials += _on_engines(random, problem, best, label, count=2)
+    if not isinstance(problem, rm.NormSeparation):
+        given = {"backend": pick(random, ENGINES), "big_m": pick(random, [1, 10, 1e3, 1e5, 1e8])}
+        trials.append(Trial(f"{label}, given M", problem, given))
+    return _case(problem, description, best, trials)
+
+
+def plain_problem(random):
+    return _all_routes(random, *_problem(random, pick(random, KINDS), *_size(random)), "problem")
+
+
+def variant_problem(random):
+    kind, (n, d) = pick(random, ["ramp", "ramp", "hard-margin", "lsp"]), _size(random)
+    problem, description = _problem(random, kind, min(n, 9), d, **_variant(random, kind, d))
+    if random.random() < 0.6:
+        rows, sides = _rows(random, problem)
+        problem, description = problem.restricted(rows, sides), f"{description}, {rows.tolist()} >= {sides}"
+    return _all_routes(random, problem, description, "variant")
+
+
+def larger_problem(random):
+    """Beyond enumeration, where the routes check each other."""
+    kind, n, d = pick(random, KINDS), int(random.integers(15, 45)), int(random.integers(2, 4))
+    variant = _variant(random, kind, d) if kind != "norm" and random.random() < 0.4 else {}
+    problem, description = _problem(random, kind, n, d, **variant)
+    trials = _natively(random, problem, None, "larger problem", repeats=2)
+    limited = [Trial(one.route, problem, {"node_limit": 3000} | one.options) for one in trials if one.options]
+    return _case(problem, description, None, trials[:2] + limited)
+
+
+def extended_model(random):
+    """`formulate()`, and then rows on the plane, a limit on the outliers, or whole weights."""
+    kind, n, d = (
+        pick(random, ["ramp", "ramp", "hard-margin", "lsp"]),
+        int(random.integers(4, 9)),
+        int(random.integers(1, 3)),
+    )
+    problem, description = _problem(random, kind, n, d, **_variant(random, kind, d))
+    model, extra, restricted = problem.formulate(), {}, problem
+    if (choice := random.random()) < 0.6:
+        rows, sides = _rows(random, problem)
+        model.require(rows @ np.concatenate([model["w"], model["b"]]) >= sides)
+        restricted, description = problem.restricted(rows, sides), f"{description}, {rows.tolist()} >= {sides}"
+    if 0.45 < choice < 0.8:
+        extra = {"most_outliers": int(random.integers(3))}
+        model.require(model["z"].sum() <= extra["most_outliers"])
+    elif choice >= 0.8:
+        extra = {"whole_weights_up_to": 3}
+        model.require(model["w"] == model.integer("points", d, -3, 3))
+    best = optimum(restricted, **extra)
+    trials = [Trial("extended model, auto", model), *_on_engines(random, model, best, "extended model", count=3)]
+    for _ in range(0 if extra else 6):
+        options = {"backend": "native", "threads": 1} | pick(random, [{"start": None}, _cut_short(random, best)])
+        trials.append(Trial("extended model, native", model, options))
+    return _model_case(problem, f"{description}, {extra}", best, trials)
+
+
+def hand_written_model(random):
+    """The 1-norm's oracle reaches sizes at which the tight route splits."""
+    penalty, d = pick(random, ["l1", "l1", "l1", "l2"]), int(random.integers(1, 3))
+    n = int(random.integers(5, 11) if penalty == "l2" else random.integers(8, 70 if d == 1 else 36))
+    kind = pick(random, ["ramp", "ramp", "hard-margin"])
+    cap = {"cap": pick(random, [1, 2, 2, 3])} if kind == "ramp" else {}
+    problem, description = _problem(random, kind, n, d, penalty=penalty, **cap)
+    best = optimum(problem)
+    if kind == "ramp" and penalty == "l1" and random.random() < 0.35:
+        subject, label, sense = (
+            OwnRamp(problem.X, problem.y, problem.C * problem.weights, problem.cap),
+            "user's problem",
+            1,
+        )
+    else:
+        subject, label = written_by_hand(random, problem), "model by hand"
+        sense = subject.sense
+    trials = [Trial(f"{label}, heuristic", subject, {}, rm.heuristic)]
+    for engine in random.choice(ENGINES, 2, replace=False).tolist():
+        trials.append(Trial(f"{label}, tight, {engine}", subject, {"backend": engine}))
+    for options in (_cut_short(random, best), _cut_short(random, best)):
+        options |= {"cutoff": sense * options["cutoff"]} if "cutoff" in options else {}
+        trials.append(Trial(f"{label}, cut short", subject, options | {"backend": pick(random, ENGINES)}))
+    return _model_case(problem, description, best, trials, sense)
