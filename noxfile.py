@@ -40,6 +40,14 @@ def bench(session: nox.Session) -> None:
     session.run("ramp-models", "bench", *(session.posargs or ["speed", "--quick"]))
 
 
+@nox.session
+def campaign(session: nox.Session) -> None:
+    """Check 100,000 solves on every route against exact oracles. `-- --help` lists the arguments."""
+    session.install("-e", ".[gurobi,cplex]")
+    session.chdir("tests")
+    session.run("python", "-m", "campaign", *session.posargs)
+
+
 def engine_session(session: nox.Session) -> None:
     """Run the conformance suite and the engines suite on this engine. Arguments replace `--quick`."""
     engine = session.name
