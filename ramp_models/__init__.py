@@ -5,14 +5,14 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from ramp_backends import BackendError, EngineFailure, EngineMissing, LicenceLimit, Unsupported
-    from ramp_models.algebra import Model
+    from ramp_models.algebra import Model, sum_squares
     from ramp_models.estimators import NormSeparationClassifier, RampLossClassifier, RampLossClassifierCV
-    from ramp_models.exact import available_backends, solve
+    from ramp_models.exact import Solver, available_backends, ranges, solve
     from ramp_models.fitting import heuristic, tune
     from ramp_models.heuristics import ramp_path
     from ramp_models.hyperplane import Hyperplane
     from ramp_models.problems import HardMargin, LinearSeparation, NormSeparation, Problem, RampLoss
-    from ramp_models.result import Interrupted, Progress, Result, Status
+    from ramp_models.result import Interrupted, Progress, Result, Solution, Status
 
 __all__ = [
     "BackendError",
@@ -32,12 +32,16 @@ __all__ = [
     "RampLossClassifier",
     "RampLossClassifierCV",
     "Result",
+    "Solution",
+    "Solver",
     "Status",
     "Unsupported",
     "available_backends",
     "heuristic",
     "ramp_path",
+    "ranges",
     "solve",
+    "sum_squares",
     "tune",
 ]
 

@@ -1,4 +1,4 @@
-"""The running record of one call: its clock, its best solution, its bound, and finally its `Result`."""
+"""The running record of one call: its clock, its solutions, its certifier, and finally its `Result`."""
 
 import math
 import time
@@ -6,19 +6,25 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 
-from ramp_backends import BackendError
+from ramp_backends import BackendError, Unsupported
 from ramp_backends.adapter import Stop
 from ramp_backends.certificate import Bound, Certifier
 from ramp_models.algebra import Values
 from ramp_models.hyperplane import Hyperplane
 from ramp_models.kernels import compile_seconds
-from ramp_models.result import Interrupted, Progress, Result, StartReport, Stats, Status
+from ramp_models.result import Interrupted, Prices, Progress, Result, Solution, StartReport, Stats, Status
 
 Observer = Callable[[Progress], object]
 _BOUND_INTERVAL = 0.05  # seconds between the trace's entries for the bound alone
+_ENDS_IN_PROOF = (Stop.GAP, Stop.PRECISION, Stop.INFEASIBLE, Stop.UNBOUNDED)
 
 
 class Ledger:
+    """Everything in it is a minimisation. With `sense = -1`, what users see of it is negated.
+
+    `floor` is a bound that is known before any work.
+    """
+
     def __init__(
         self,
         backend: str,
@@ -27,14 +33,15 @@ class Ledger:
         on_incumbent: Observer | None = None,
         on_progress: Observer | None = None,
         floor: float = 0.0,
+        sense: int = 1,
     ) -> None:
         if time_limit is not None and not time_limit >= 0:
             raise ValueError(f"time_limit must be a number of seconds that is not negative, not {time_limit}")
-        self._began = time.monotonic()
-        self._deadline = self._began + (math.inf if time_limit is None else time_limit) - compile_seconds()
-        self.certifier = Certifier(gap)
+        self._began, self._compiled_before = time.monotonic(), compile_seconds()
+        self._deadline = self._began + (math.inf if time_limit is None else float(time_limit)) - self._compiled_before
+        self.certifier = Certifier(float(gap))
         self.certifier.claim(Bound(floor, "the objective's terms"))
-        self.backend, self.gap = backend, self.certifier.gap
+        self.backend, self.gap, self._sense = backend, self.certifier.gap, sense
         self._on_incumbent, self._on_progress = on_incumbent, on_progress
         self.best = Progress(0.0, None, floor)
         self.start: StartReport | None = None
@@ -43,11 +50,15 @@ class Ledger:
         self.steps: list[str] = []
         self.timings: dict[str, float] = {}
         self.stats = Stats()
+        self.prices: Prices | str = Result.prices
+        self.values_of: Callable[[Hyperplane], Values] | None = None  # set where planes stand for a model's points
+        self.solutions: dict[object, Solution] = {}
         self._trace: list[Progress] = []
 
     @property
     def seconds(self) -> float:
-        return time.monotonic() - self._began
+        """Without compiling, which is reported apart."""
+        return max(time.monotonic() - self._began - (compile_seconds() - self._compiled_before), 0.0)
 
     @property
     def deadline(self) -> float:
@@ -63,37 +74,78 @@ class Ledger:
         finally:
             self._deadline = whole
 
+    def aside(self, gap: float | None = None) -> "Ledger":
+        """A silent ledger for another problem, with the same deadline."""
+        return Ledger("native", max(self.deadline - time.monotonic(), 0), gap or self.gap)
+
+    def absorb(self, other: "Ledger") -> None:
+        """Count another ledger's work as this one's."""
+        self.steps += other.steps
+        self.stats.search_nodes += other.stats.search_nodes
+        for phase, seconds in other.timings.items():
+            self.timings[phase] = self.timings.get(phase, 0) + seconds
+
     @property
     def out_of_time(self) -> bool:
         return time.monotonic() >= self.deadline
 
     @property
     def objective(self) -> float:
-        return math.inf if self.best.objective is None else self.best.objective
+        return self.certifier.objective
 
     @property
     def proved(self) -> bool:
         return self.certifier.proved
 
+    def _signed(self, value: float | None) -> float | None:
+        return None if value is None else self._sense * value + 0.0
+
+    def _shown(self) -> Progress:
+        best = self.best
+        return (
+            best if self._sense > 0 else replace(best, objective=self._signed(best.objective), bound=0.0 - best.bound)
+        )
+
     def _announce(self) -> None:
-        self._trace.append(replace(self.best, hyperplane=None, values=None))
+        shown = self._shown()
+        self._trace.append(Progress(shown.seconds, shown.objective, shown.bound))
         if self._on_progress:
-            self._on_progress(self.best)
+            self._on_progress(shown)
+
+    def meet(self, objective: float, plane: Hyperplane | None, values: Values | None = None) -> Solution:
+        """List a feasible point. Of two that agree to seven digits, the better stays."""
+        if values is None and plane is not None and self.values_of:
+            values = self.values_of(plane)
+        solution = Solution(objective, values, plane)
+        if objective <= self.solutions.setdefault(key := solution.key(), solution).objective:
+            self.solutions[key] = solution
+        return solution
 
     def record(self, objective: float | None, plane: Hyperplane | None = None, values: Values | None = None) -> None:
+        """The new best point, or None where a new row has cut the best point off."""
+        values = None if objective is None else self.meet(objective, plane, values).values
         self.certifier.observe(math.inf if objective is None else objective)
         self.best = Progress(self.seconds, objective, self.certifier.bound, plane, values)
         self._announce()
         if self._on_incumbent and objective is not None:
-            self._on_incumbent(self.best)
+            self._on_incumbent(self._shown())
 
     def set_bound(self, bound: float) -> None:
-        self.certifier.withdraw("the engine")
-        self.claim(Bound(min(bound, self.objective), "the engine"))
+        self.certifier.withdraw("the search")
+        self.claim(Bound(min(bound, self.objective), "the search"))
 
-    def claim(self, bound: Bound) -> None:
-        """The one door for bounds, which are in the user's units."""
+    def claim(self, bound: Bound, replacing: bool = False) -> None:
+        """The one door for bounds, which are in the user's units. `replacing` withdraws the source's earlier ones."""
+        if replacing:
+            self.certifier.withdraw(bound.source)
         self.certifier.claim(bound)
+        self._follow_the_certifier()
+
+    def refute(self, source: str) -> None:
+        self.certifier.refute(source)
+        self._follow_the_certifier()
+
+    def _follow_the_certifier(self) -> None:
         if self.certifier.bound != self.best.bound:
             self.best = replace(self.best, seconds=self.seconds, bound=self.certifier.bound)
             if not self._trace or self.seconds > self._trace[-1].seconds + _BOUND_INTERVAL:
@@ -107,31 +159,47 @@ class Ledger:
         finally:
             self.timings[phase] = self.timings.get(phase, 0) + self.seconds - began
 
+    def _why(self, status: Status, stop: str) -> tuple[str, str | None]:
+        """A run that ended as if it had a proof, which the certifier denies, was stopped by precision."""
+        proofs = {Status.OPTIMAL: Stop.GAP, Status.INFEASIBLE: Stop.INFEASIBLE, Status.UNBOUNDED: Stop.UNBOUNDED}
+        if status in proofs:
+            return stop if stop == Stop.INTERRUPT else proofs[status], None
+        reason = self.certifier.refutation or self.reason or self.certifier.doubt
+        if stop in _ENDS_IN_PROOF:
+            return Stop.PRECISION, reason or "double precision cannot support a proof within the gap"
+        return stop, reason
+
     def result(self, stop: str) -> Result:
-        self.certifier.unbounded |= stop == Stop.UNBOUNDED
-        if stop == Stop.INFEASIBLE:
-            self.claim(Bound(math.inf, "the search"))
-        status, best, reason = self.certifier.status, self.best, self.reason or self.certifier.doubt
-        if status is Status.OPTIMAL:
-            stop, reason = stop if stop == Stop.INTERRUPT else Stop.GAP, None
-        elif stop in (Stop.GAP, Stop.PRECISION):
-            stop, reason = Stop.PRECISION, reason or "double precision cannot support a proof within the gap"
+        status, best, stats, start = self.certifier.status, self._shown(), self.stats, self.start
+        stop, reason = self._why(status, stop)
+        solutions = sorted(self.solutions.values(), key=lambda solution: solution.objective)
+        if self._sense < 0:
+            stats = replace(
+                stats, root_bound=self._signed(stats.root_bound), unverified_bound=self._signed(stats.unverified_bound)
+            )
+            start = start and replace(start, objective=self._signed(start.objective))
+            solutions = [replace(solution, objective=0.0 - solution.objective) for solution in solutions]
+        compiling = compile_seconds() - self._compiled_before
         return Result(
-            status,
-            str(stop),
-            best.objective,
-            best.bound,
-            self.backend,
-            self.seconds,
-            best.hyperplane,
-            best.values,
-            self.start,
-            reason,
-            self.dropped_columns,
-            tuple(self.steps),
-            (*self._trace, Progress(self.seconds, best.objective, best.bound)),
-            self.timings,
-            self.stats,
+            status=status,
+            stopped_by=str(stop),
+            objective=best.objective,
+            bound=best.bound,
+            backend=self.backend,
+            seconds=self.seconds,
+            hyperplane=best.hyperplane,
+            values=best.values,
+            start=start,
+            reason=reason,
+            dropped_columns=self.dropped_columns,
+            steps=tuple(dict.fromkeys(self.steps)),
+            trace=(*self._trace, Progress(self.seconds, best.objective, best.bound)),
+            timings=self.timings | ({"compile": compiling} if compiling else {}),
+            stats=stats,
+            solutions=tuple(solutions),
+            assumptions=self.certifier.assumptions,
+            sense=self._sense,
+            prices=self.prices,
         )
 
     def conclude(self, work: Callable[[], str]) -> Result:
@@ -143,4 +211,8 @@ class Ledger:
         except BackendError as error:
             error.result = self.result(Stop.OTHER)
             raise
+        except MemoryError as error:
+            refusal = Unsupported(f"the memory ran out ({error}): use fewer points or features, or the heuristic")
+            refusal.result = self.result(Stop.OTHER)
+            raise refusal from None
         return self.result(stop)

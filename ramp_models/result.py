@@ -1,12 +1,60 @@
 """What `solve` and `heuristic` return."""
 
+import math
 from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
+
+import numpy as np
 
 from ramp_backends.certificate import Status, relative_gap
 from ramp_models.arrays import Floats
 from ramp_models.hyperplane import Hyperplane
 
-__all__ = ["Interrupted", "Progress", "Result", "StartReport", "Stats", "Status", "relative_gap"]
+if TYPE_CHECKING:
+    from ramp_models.algebra import RowHandle
+    from ramp_models.algebra.lineage import Lineage
+
+__all__ = ["Interrupted", "Progress", "Result", "Solution", "StartReport", "Stats", "Status", "relative_gap"]
+
+
+def _gap(objective: float | None, bound: float) -> float:
+    """In either sense: a bound never lies beyond its objective."""
+    return math.inf if objective is None else relative_gap(objective, objective - abs(objective - bound))
+
+
+@dataclass(frozen=True)
+class Solution:
+    """A feasible point that a run met."""
+
+    objective: float
+    values: dict[str, Floats] | None = None
+    hyperplane: Hyperplane | None = None
+
+    def key(self) -> bytes:
+        """The same for solutions that differ only by rounding. Whole numbers count in full."""
+        plane = self.hyperplane
+        parts = list(self.values.values()) if self.values else [] if plane is None else [plane.w, np.array([plane.b])]
+        x = np.concatenate([np.empty(0), *parts])
+        noise = 1e-9 * min(np.abs(x).max(initial=0), 1)
+        mantissas, exponents = np.frexp(np.where(np.abs(x) <= noise, 0, x))
+        return np.where(x % 1 == 0, x + 0.0, np.ldexp(np.round(mantissas * 2**22), exponents - 22)).tobytes()
+
+
+@dataclass(frozen=True)
+class Prices:
+    """The duals of a continuous model, in the user's sense."""
+
+    rows: Floats
+    quadratic_rows: Floats
+    columns: dict[str, Floats]
+    lineage: "Lineage"  # of the rows that the model had when it was solved
+
+    def of(self, handle: "RowHandle") -> Floats:
+        if not hasattr(handle, "lineage"):
+            raise TypeError(f"dual takes the handle that `require` gave, not {type(handle).__name__}")
+        if not self.lineage.includes(handle.lineage):
+            raise ValueError("these rows are of another model, or were added after this solve")
+        return self.rows[handle.indices] if handle.quadratic is None else self.quadratic_rows[[handle.quadratic]]
 
 
 @dataclass(frozen=True)
@@ -21,7 +69,7 @@ class Progress:
 
     @property
     def gap(self) -> float:
-        return relative_gap(self.objective, self.bound)
+        return _gap(self.objective, self.bound)
 
 
 @dataclass(frozen=True)
@@ -74,20 +122,42 @@ class Result:
     trace: tuple[Progress, ...] = ()
     timings: dict[str, float] = field(default_factory=dict)
     stats: Stats = field(default_factory=Stats)
+    solutions: tuple[Solution, ...] = field(default=(), repr=False)  # the distinct ones met, best first
+    assumptions: tuple[str, ...] = ()  # what the bound rests on that only the user vouches for
+    sense: int = 1  # -1 for a model that is maximised
+    prices: Prices | str = field(default="only a continuous Model has them", repr=False)  # or why there are none
+
+    def _prices(self) -> Prices:
+        if isinstance(self.prices, str):
+            raise ValueError(f"this result has no duals or reduced costs: {self.prices}")
+        return self.prices
+
+    def dual(self, rows: "RowHandle") -> Floats:
+        """For the handle that `require` gave, the rate at which the optimum improves as each row is loosened.
+
+        For an equation it is the rate at which the optimum changes with its right side.
+        """
+        return self._prices().of(rows)
+
+    @property
+    def reduced_costs(self) -> dict[str, Floats]:
+        """By block name, the rate at which the objective changes with each variable that is held at a bound."""
+        return self._prices().columns
 
     @property
     def gap(self) -> float:
-        return relative_gap(self.objective, self.bound)
+        return _gap(self.objective, self.bound)
 
     def __str__(self) -> str:
-        solved = self.objective is not None
+        solved, compiling = self.objective is not None, self.timings.get("compile", 0)
         lines = {
             "status": f"{self.status} (stopped by {self.stopped_by})",
             "reason": self.reason,
+            "assumes": "; ".join(self.assumptions),
             "objective": solved and f"{self.objective:.7g}",
             "bound": f"{self.bound:.7g}",
             "gap": solved and f"{self.gap:.4%}",
-            "time": f"{self.seconds:.3f} s",
+            "time": f"{self.seconds:.3f} s" + (f", and {compiling:.1f} s to compile" if compiling >= 0.05 else ""),
             "backend": self.backend,
             "start": self.start,
             "steps": "; ".join(self.steps),

@@ -6,7 +6,6 @@ from enum import StrEnum
 from typing import Protocol
 
 FINEST_GAP = 1e-8  # a smaller gap is taken as this one
-REFUTED = "{} claimed a bound above the value of a known solution"
 
 
 class Status(StrEnum):
@@ -78,8 +77,8 @@ class Bound:
 class Certifier:
     """Keeps each source's best bound, after checking its assumptions. One that a solution refutes is never believed."""
 
-    def __init__(self, gap: float) -> None:
-        self.gap = max(gap, FINEST_GAP)
+    def __init__(self, gap: float, noise: float = 1e-7) -> None:
+        self.gap, self._noise = max(gap, FINEST_GAP), noise
         self.objective = math.inf
         self.unbounded = False  # set by whoever has checked a feasible point and an improving ray from it
         self._claims: dict[str, Bound] = {}
@@ -103,6 +102,10 @@ class Certifier:
         self._claims.pop(source, None)
         self._review()
 
+    def refute(self, source: str) -> None:
+        self._refuted.add(source)
+        self._review()
+
     def observe(self, objective: float) -> None:
         """The best feasible point's value. It rises only where a later row cuts that point off."""
         self.objective = objective
@@ -110,7 +113,7 @@ class Certifier:
 
     def _review(self) -> None:
         # Points are feasible to a tolerance, so one may lie a little below a true bound.
-        ceiling = self.objective + 2e-5 * abs(self.objective) + 1e-7
+        ceiling = self.objective + 2e-5 * abs(self.objective) + self._noise
         self._refuted |= {source for source, claim in self._claims.items() if claim.value > ceiling}
         believed = (claim for source, claim in self._claims.items() if source not in self._refuted)
         self.strongest = max(believed, key=lambda c: (c.value, -len(c.assumes)), default=Bound(-math.inf, "nothing"))
@@ -129,9 +132,13 @@ class Certifier:
         return tuple(dict.fromkeys(a.text for a in self.strongest.assumes if a.text))
 
     @property
+    def refutation(self) -> str | None:
+        return f"{min(self._refuted)} claimed a bound above the value of a known solution" if self._refuted else None
+
+    @property
     def doubt(self) -> str | None:
         """Why some bound was weakened or thrown out."""
-        return next((REFUTED.format(s) for s in sorted(self._refuted)), None) or next(iter(self._doubts.values()), None)
+        return self.refutation or next(iter(self._doubts.values()), None)
 
     @property
     def status(self) -> Status:

@@ -208,9 +208,3 @@ class Remote:
         log = log if job.answer else log[: log.rfind(b"\n") + 1]  # half a line may hold half a secret
         job.printed += len(log)
         print(scrubbed(log.decode(errors="replace"), self._secrets), end="", flush=True)
-
-
-def run_isolated(engine: Engine, program: Program, settings: Settings, listen: Listener) -> Outcome:
-    """One solve in a worker, as `Remote.solve` does it."""
-    with Remote(engine) as remote:
-        return remote.solve(program, settings, listen)

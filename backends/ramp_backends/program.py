@@ -1,9 +1,10 @@
 """The frozen arrays that every engine receives."""
 
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, fields, replace
+from functools import cached_property
 from itertools import pairwise
-from typing import Any, Self, TypeAlias
+from typing import Any, Self, TypeAlias, TypeVar, cast
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -12,8 +13,10 @@ from scipy import sparse
 Floats: TypeAlias = NDArray[np.float64]
 Integers: TypeAlias = NDArray[np.integer[Any]]
 Mask: TypeAlias = NDArray[np.bool_]
+T = TypeVar("T")
 
-FEASIBILITY = 5e-6  # a little above the engines' own 1e-6, which they apply to scaled rows
+FEASIBILITY = 2e-6  # a little above the engines' own 1e-6
+EPSILON = float(np.finfo(np.float64).eps)
 AS_INDICATOR, DERIVED = np.nan, np.inf  # the two values of `Rows.big_m` that are not a number to use
 
 
@@ -26,6 +29,18 @@ def widened(matrix: sparse.csr_array, columns: int) -> sparse.csr_array:
     if matrix.shape[1] == columns:
         return matrix
     return sparse.csr_array((matrix.data, matrix.indices, matrix.indptr), shape=(matrix.shape[0], columns))
+
+
+def with_entries(matrix: sparse.csr_array, entries: Floats) -> sparse.csr_array:
+    """Other values in the same places."""
+    return sparse.csr_array((entries, matrix.indices, matrix.indptr), shape=matrix.shape)
+
+
+def per_row(matrix: sparse.csr_array, combine: np.ufunc, values: NDArray[Any], empty: float) -> Floats:
+    """`values`, one for each entry, combined over each row."""
+    result, held = np.full(matrix.shape[0], empty, dtype=np.float64), np.diff(matrix.indptr) > 0
+    result[held] = combine.reduceat(values, matrix.indptr[:-1][held]) if len(values) else empty
+    return result
 
 
 @dataclass(frozen=True)
@@ -79,14 +94,53 @@ class Rows:
         sides = (self.lower, self.upper, self.switch, self.when, self.big_m)
         return Rows.of(self.matrix[keep], *(side[keep] for side in sides))
 
-    @property
+    def __getstate__(self) -> dict[str, Any]:
+        return {field.name: getattr(self, field.name) for field in fields(self)}  # without the cached properties
+
+    @cached_property
     def switched(self) -> Mask:
         return self.switch >= 0
+
+    @cached_property
+    def sizes(self) -> sparse.csr_array:
+        return with_entries(self.matrix, np.abs(self.matrix.data))
+
+    @cached_property
+    def largest(self) -> Floats:
+        """The size of each row's largest coefficient."""
+        return per_row(self.matrix, np.maximum, self.sizes.data, 0.0)
+
+    @cached_property
+    def size_range(self) -> tuple[float, float]:
+        """The least and the greatest size of all stored coefficients."""
+        return float(self.sizes.data.min(initial=np.inf)), float(self.largest.max(initial=0))
+
+    def remembered(self, name: str, key: object, compute: Callable[[], T]) -> T:
+        """What `compute` gave for these rows and this very `key`, so that a re-solve does not analyse them again."""
+        known = vars(self).get(name)
+        if known is None or known[0] is not key:
+            known = vars(self)[name] = key, compute()
+        return cast(T, known[1])
 
     def entries(self) -> Iterator[tuple[list[int], list[float]]]:
         """Each row's columns and coefficients, as the plain lists that engines load fastest."""
         columns, values, ends = self.matrix.indices.tolist(), self.matrix.data.tolist(), self.matrix.indptr.tolist()
         return ((columns[start:end], values[start:end]) for start, end in pairwise(ends))
+
+    def widened(self, columns: int) -> "Rows":
+        return replace(self, matrix=widened(self.matrix, columns))
+
+    def since(self, count: int) -> "Rows":
+        """The rows after the first `count`."""
+        return self[np.arange(len(self)) >= count]
+
+    def unswitched(self) -> "Rows":
+        """The same rows, all in force."""
+        return Rows.of(self.matrix, self.lower, self.upper)
+
+    def in_force_at(self, x: Floats) -> "Rows":
+        """The rows that x's switches do not waive."""
+        return self[~self.switched | ((x[self.switch] > 0.5) == self.when)].unswitched()
 
     def one_sided(self) -> "Rows":
         """The same constraints, all as `matrix @ x >= lower`."""
@@ -94,11 +148,26 @@ class Rows:
         parts = [replace(below, upper=np.full(len(below), np.inf)), Rows.of(-above.matrix, -above.upper)]
         return Rows.stack(parts, self.matrix.shape[1])
 
-    def hold_at(self, x: Floats, tolerance: float = FEASIBILITY) -> bool:
+    def excess(self, x: Floats) -> Floats:
+        """By how much each row fails. One that is switched off does not."""
         activity = self.matrix @ x[: self.matrix.shape[1]]
-        excess = np.maximum(self.lower - activity, activity - self.upper)
-        excess[self.switched & ((x[self.switch] > 0.5) != self.when)] = 0
-        return bool(np.all(excess <= tolerance * np.maximum(1, np.abs(activity))))
+        excess: Floats = np.maximum(self.lower - activity, activity - self.upper)
+        if self.switched.any():
+            excess[self.switched & ((x[self.switch] > 0.5) != self.when)] = 0
+        return excess
+
+    def broken_at(self, x: Floats, tolerance: float = FEASIBILITY) -> Mask:
+        """The tolerance shrinks with a row of small numbers, and grows only by the rounding of the row's own sum."""
+        excess = self.excess(x)
+        broken = ~(excess <= tolerance * np.where(self.largest > 0, np.minimum(self.largest, 1), 1e-3))
+        if broken.any():
+            point = np.abs(x[: self.matrix.shape[1]])
+            # A whole number is exact, where another value may be off in its last few digits.
+            broken &= ~(excess <= self.sizes @ (point * np.where(point % 1 == 0, EPSILON, 64 * EPSILON)))
+        return np.asarray(broken)
+
+    def hold_at(self, x: Floats, tolerance: float = FEASIBILITY) -> bool:
+        return not self.broken_at(x, tolerance).any()
 
 
 @dataclass(frozen=True)
@@ -111,9 +180,22 @@ class QuadraticRow:
     upper: float
     epigraph: int | None = None
 
-    def holds_at(self, x: Floats) -> bool:
+    @property
+    def convex(self) -> bool:
+        return self.lower == -np.inf
+
+    @property
+    def size(self) -> float:
+        """That of its sides, or 1 if they say nothing."""
+        sides = [abs(side) for side in (self.lower, self.upper) if 0 < abs(side) < np.inf]
+        return max(sides) if sides and self.epigraph is None else 1.0
+
+    def excess(self, x: Floats) -> float:
         value = float(self.weights @ x[self.columns] ** 2 - (0 if self.epigraph is None else x[self.epigraph]))
-        return bool(max(self.lower - value, value - self.upper) <= FEASIBILITY * max(1, abs(value)))
+        return max(self.lower - value, value - self.upper)
+
+    def holds_at(self, x: Floats) -> bool:
+        return bool(self.excess(x) <= 2 * FEASIBILITY * min(self.size, 1) + 1e-12 * self.weights @ x[self.columns] ** 2)
 
 
 @dataclass(frozen=True)
@@ -150,6 +232,21 @@ class Program:
     def row_count(self) -> int:
         return len(self.rows) + len(self.quadratic_rows)
 
+    @property
+    def is_linear(self) -> bool:
+        """Whether it is a plain LP."""
+        return not (self.integer.any() or self.squares.any() or self.quadratic_rows or self.rows.switched.any())
+
+    @cached_property
+    def largest_coefficient(self) -> float:
+        return float(max(np.abs(self.cost).max(initial=0), self.squares.max(initial=0)))
+
+    @cached_property
+    def least_coefficient(self) -> float:
+        """The size of the objective's smallest term for each unit of its column."""
+        sizes = np.concatenate([np.abs(self.cost), self.squares])
+        return float(sizes[sizes > 0].min()) if sizes.any() else 1.0
+
     def objective(self, x: Floats) -> float:
         return float(self.offset + self.cost @ x + self.squares @ (x * x))
 
@@ -171,13 +268,23 @@ class Program:
 
     def is_feasible(self, x: Floats) -> bool:
         return bool(
-            np.all(np.abs(self.rounded(x) - x) <= 1e-9 * np.maximum(1, np.abs(x)))
+            np.all(np.abs(self.rounded(x) - x) <= 1e-9 + 4 * EPSILON * np.abs(x))
             and self.rows.hold_at(x)
             and all(row.holds_at(x) for row in self.quadratic_rows)
         )
 
     def with_rows(self, *rows: Rows) -> Self:
         return replace(self, rows=Rows.stack([self.rows, *rows], self.columns))
+
+    def fixed(self, columns: Mask, x: Floats) -> Self:
+        """With these columns held at x. They no longer need to be integer, nor their rows to be switched."""
+        lower, upper, rows = np.where(columns, x, self.lower), np.where(columns, x, self.upper), self.rows
+        decided = rows.switched & columns[rows.switch]
+        rows = Rows.stack([rows[~decided], rows[decided].in_force_at(x)], self.columns) if decided.any() else rows
+        return replace(self, lower=lower, upper=upper, integer=self.integer & ~columns, rows=rows, anchor=None)
+
+    def with_objective(self, cost: ArrayLike) -> Self:
+        return replace(self, cost=filled(cost, self.columns), squares=np.zeros(self.columns), offset=0.0)
 
     def with_columns(
         self, count: int, lower: ArrayLike, upper: ArrayLike, cost: ArrayLike = 0, integer: ArrayLike = False
@@ -192,12 +299,12 @@ class Program:
             lower=longer(self.lower, lower),
             upper=longer(self.upper, upper),
             integer=longer(self.integer, integer),
-            rows=replace(self.rows, matrix=widened(self.rows.matrix, self.columns + count)),
+            rows=self.rows.widened(self.columns + count),
             anchor=None,
         )
 
     def largest_integer_coefficient(self) -> float:
-        """The largest big-M, whether a rewrite or the user wrote it."""
+        """How far a row moves, at most, for each unit by which an integer strays."""
         matrix = self.rows.matrix
         later = np.flatnonzero(matrix.indices >= np.argmax(np.append(self.integer, True)))  # a quick first sieve
         return float(np.abs(matrix.data[later[self.integer[matrix.indices[later]]]]).max(initial=0))

@@ -1,226 +1,242 @@
-"""Solves a program in as many engine runs as its cuts and approximations need, and checks all that comes back."""
+"""Solves a program in as many engine runs as its cuts and approximations need."""
 
 import math
 import time
-from collections.abc import Callable
-from dataclasses import dataclass, field, replace
-from typing import Any
+from dataclasses import replace
+from functools import cached_property, partial
+from typing import Any, cast
 
 import numpy as np
 
 from ramp_backends.adapter import Outcome, Settings, Stop
-from ramp_backends.isolation import run_isolated
+from ramp_backends.certificate import Bound, Within
+from ramp_backends.errors import Unsupported
+from ramp_backends.isolation import Remote
 from ramp_backends.program import Floats, Program, Rows
-from ramp_backends.registry import Engine
-from ramp_backends.rewrites.big_m import given_big_m, given_big_m_suffices
+from ramp_backends.rays import Finding, find_ray
+from ramp_backends.registry import Feature
+from ramp_backends.rewrites.base import Job
+from ramp_backends.rewrites.big_m import anchor_level, big_m_assumption
+from ramp_backends.rewrites.bounds import least_objective_by_rows
 from ramp_backends.rewrites.lowering import Lowering
-from ramp_backends.rewrites.objective import suitable_scale, with_capped_costs
+from ramp_backends.tracker import Tracker
 
+ENGINE = "the engine"
+_RUNNING = "the running engine"  # its last word replaces what it said on the way
 _RETRIES = 2
+_QUICKLY_LOADED = 20_000  # entries
 _FINEST_INTEGRALITY = 1e-9
-_ROUNDING = 1e-9  # the absolute gap that counts as closed
+_ROUNDING = 1e-9  # the gap that counts as closed, in the engine's units
 
 
-@dataclass
-class Answer:
-    """The best checked point, a bound that holds for the program, and what the engine runs were like."""
-
-    x: Floats | None = None
-    objective: float = math.inf
-    bound: float = -math.inf
-    stop: Stop = Stop.INTERRUPT
-    doubt: str | None = None  # why the engine's bound was not believed
-    first: Outcome | None = None
-    last: Outcome | None = None
-    start_accepted: bool | None = None
-    rounds: int = 0
-    nodes: int = 0
-    size: tuple[int, int, int] = (0, 0, 0)  # columns, rows and integer columns, as the engine got them
-    big_m: float = 0.0
-    load_seconds: float = 0.0
-    steps: dict[str, None] = field(default_factory=dict)
+def backed_off(program: Program, x: Floats) -> Program:
+    """With the inequalities that x just breaks made stricter, so that an engine's error falls on the right side."""
+    rows = program.rows
+    margin = np.where(rows.broken_at(x) & (rows.lower < rows.upper), 4 * rows.excess(x), 0)
+    margin[margin > 1e-4 * (rows.sizes @ np.abs(x))] = 0
+    quadratic = tuple(
+        replace(row, upper=row.upper - 4 * row.excess(x)) if row.convex and not row.holds_at(x) else row
+        for row in program.quadratic_rows
+    )
+    rows = replace(rows, lower=rows.lower + margin, upper=rows.upper - margin)
+    return replace(program, rows=rows, quadratic_rows=quadratic)
 
 
 class Rounds:
-    """The loop of engine runs. `answer` is valid at every moment, also after Ctrl-C.
+    """Lower, run, learn, repeat. Everything found goes to the tracker. A `lowering` brings its approximations."""
 
-    `separate` gives further rows for a point. `repair` turns any point into one that is feasible with all the rows
-    that `separate` could ever give. `observe` is called whenever the answer moves.
-    """
+    def __init__(self, tracker: Tracker, remote: Remote, settings: Settings, lowering: Lowering | None = None) -> None:
+        self._tracker, self._remote, self._settings = tracker, remote, settings
+        self._lowering = lowering or Lowering(remote.engine)
+        self._engine = self._lowering.engine
+        self._engine_bound = -math.inf  # before its assumptions are checked: more rounds cannot mend those
+        self._retries = self._rows_run = 0
+        self._completes = True
 
-    def __init__(
-        self,
-        program: Program,
-        engine: Engine,
-        settings: Settings,
-        separate: Callable[[Floats], Rows | None] | None = None,
-        repair: Callable[[Floats], Floats | None] | None = None,
-        observe: Callable[[Answer], None] = lambda _: None,
-    ) -> None:
-        self._program, self._settings = program, settings
-        self._separate, self._repair, self._observe = separate, repair, observe
-        self._lowering = Lowering(engine)
-        self._engine_bound = -math.inf
-        self._big_m_proved = not given_big_m(program).any()
-        self._retries = 0
-        self.answer = Answer(steps=self._lowering.steps)
+    def _for(self, tracker: Tracker, completes: bool = True) -> "Rounds":
+        rounds = Rounds(tracker, self._remote, replace(self._settings, cutoff=None), Lowering(self._engine))
+        rounds._completes = completes and self._completes
+        return rounds
 
-    def _keep(self, x: Floats | None) -> None:
-        if x is not None and self._program.objective(x) < self.answer.objective and self._program.is_feasible(x):
-            self.answer.x, self.answer.objective = x, self._program.objective(x)
-            self._publish()
+    def _aside(self, program: Program) -> tuple[Floats | None, Stop]:
+        """Solve a program that answers a question about this one."""
+        tracker = Tracker(program, self._settings.gap)
+        tracker.keep(np.clip(0, program.lower, program.upper))
+        stop = Stop.GAP if tracker.certifier.proved else self._for(tracker).run()
+        return tracker.x, stop
 
-    def _publish(self) -> None:
-        answer, cutoff = self.answer, self._settings.cutoff
-        level = min(answer.objective, math.inf if cutoff is None else cutoff)
-        self._big_m_proved = self._big_m_proved or given_big_m_suffices(self._program, level)
-        if self._engine_bound > answer.objective + 2e-5 * abs(answer.objective) + 1e-7:
-            answer.doubt = "the engine claimed a bound above the value of a known solution"
-        believed = self._big_m_proved and answer.doubt is None
-        answer.bound = min(self._engine_bound, answer.objective) if believed else -math.inf
-        self._observe(answer)
+    def _job(self) -> Job:
+        tracker, cutoff = self._tracker, self._settings.cutoff
+        # The anchor comes first, so that cold and warm runs get the same model.
+        level = tracker.objective if (anchored := anchor_level(tracker.program)) is None else anchored
+        assumes = big_m_assumption(tracker.program, tracker.trust_big_m, min(tracker.objective, level))
+        job = Job(replace(tracker.program, anchor=None), tracker.x, None, level, assumes)
+        if cutoff is not None:
+            job = replace(job, cutoff=cutoff + 1e-6 * abs(cutoff) + 1e-9).assuming(Within(cutoff))
+        self._lowering.objective.best = tracker.objective
+        self._lowering.objective.cap = 100 if self._retries else 1e6
+        try:
+            return self._lowering.apply(job)
+        except Unsupported:
+            # No M is needed to see that the other rows contradict each other.
+            rows = tracker.program.rows
+            others = replace(job.program.with_objective(0), rows=rows[~rows.switched])
+            if tracker.x is not None or not rows.switched.any() or self._aside(others)[1] is not Stop.INFEASIBLE:
+                raise
+            return replace(job, assumes=(), settled=Outcome(Stop.INFEASIBLE, "without its switched rows"))
 
-    def _cut(self, x: Floats) -> bool:
-        """Add the separator's rows for x, and say whether they cut it off."""
-        if self._separate is None or (rows := self._separate(x)) is None or not len(rows):
-            return False
-        self._program = self._program.with_rows(rows)
-        if self.answer.x is not None and not rows.hold_at(self.answer.x):
-            self.answer.x, self.answer.objective = None, math.inf
-        return not rows.hold_at(x, tolerance=1e-7)
-
-    def offer_start(self, x: Floats) -> bool:
-        """Take a start, and say whether it is feasible."""
-        if self._repair is None and self._program.is_feasible(x):
-            self._cut(x)
-        self._keep(x)
-        return self.answer.x is x
-
-    def _raise_bound(self, bound: float) -> None:
-        cutoff = self._settings.cutoff
-        self._engine_bound = max(self._engine_bound, bound if cutoff is None else min(bound, cutoff))
-        self._publish()
-
-    def _hear(self, scale: float, began: float, kind: str, content: Any) -> None:
-        if kind == "loaded":
-            self.answer.load_seconds += content - began
-        elif kind == "bound":
-            self._raise_bound(content / scale)
-        elif self._repair is not None or self._separate is None:
-            self._keep_repaired(self._program.rounded(content))
-
-    def _keep_repaired(self, x: Floats) -> None:
-        repaired = None if self._repair is None else self._repair(x)
-        if repaired is not None and self._program.is_feasible(repaired):
-            self._keep(repaired)
-        elif self._separate is None:
-            self._keep(x)
-
-    def _round_settings(self) -> Settings:
-        settings = self._settings
-        cutoff = None if settings.cutoff is None else settings.cutoff + 1e-6 * abs(settings.cutoff) + 1e-9
-        nodes = None if settings.node_limit is None else max(settings.node_limit - self.answer.nodes, 0)
+    def _round_settings(self, job: Job) -> Settings:
+        settings, program = self._settings, job.program
+        nodes = None if settings.node_limit is None else max(settings.node_limit - self._tracker.effort.nodes, 0)
         # Half of the gap is left for the approximations and for recomputing the objective.
         gap = settings.gap / 2 / 10**self._retries
-        return replace(settings, start=self.answer.x, cutoff=cutoff, node_limit=nodes, gap=gap)
+        # An integer may stray by this much, and so loosen its row by its coefficient times as much.
+        leverage = program.largest_integer_coefficient() if program.integer.any() else 0
+        integrality = max(1e-4 / max(leverage, 100) / 30**self._retries, _FINEST_INTEGRALITY)
+        return replace(settings, start=job.start, cutoff=job.cutoff, node_limit=nodes, gap=gap, integrality=integrality)
 
-    def _run_engine(self, scale: float) -> Outcome:
-        answer, began, program = self.answer, time.monotonic(), self._program
-        if self._retries and 0 < answer.objective < math.inf:
-            program = with_capped_costs(program, 100 * answer.objective)
-        program, settings = self._lowering.apply(program, self._round_settings(), scale)
-        answer.size = (program.columns, program.row_count, int(program.integer.sum()))
-        answer.big_m = program.largest_integer_coefficient()
-        answer.doubt = answer.doubt or self._lowering.doubt(program, answer.big_m)
-        # A binary may stray from 0 by this much, and so loosen its row by M times as much.
-        integrality = max(1e-4 / max(answer.big_m, 100) / 30**self._retries, _FINEST_INTEGRALITY)
-        settings = replace(settings, integrality=integrality)
-        outcome = run_isolated(self._lowering.engine, program, settings, lambda *news: self._hear(scale, began, *news))
-        root = None if outcome.root_bound is None or math.isinf(outcome.root_bound) else outcome.root_bound / scale
-        answer.last = replace(outcome, x=None, bound=outcome.bound / scale, root_bound=root)
-        if answer.first is None:
-            answer.first = answer.last
-            answer.start_accepted = settings.start is not None and outcome.start_accepted
-        answer.rounds += 1
-        answer.nodes += outcome.nodes
-        return replace(answer.last, x=outcome.x)
+    def _hear(self, job: Job, began: float, kind: str, content: Any) -> None:
+        if kind == "loaded":
+            self._tracker.effort.load_seconds += content - began
+        elif kind == "bound":
+            self._tracker.claim(Bound(content / self._lowering.objective.scale, _RUNNING, job.assumes))
+        elif kind == "incumbent":
+            self._tracker.offer(self._lowering.point_back(content), in_passing=True)
 
-    def _without_objective(self) -> "Rounds":
-        zeros = np.zeros(self._program.columns)
-        program = replace(self._program, cost=zeros, squares=zeros)
-        return Rounds(program, self._lowering.engine, replace(self._settings, cutoff=None))
+    def _cuts_at(self, x: Floats) -> Rows | None:
+        tracker = self._tracker
+        rows = tracker.hooks.cuts and tracker.hooks.cuts(self._lowering.point_back(x)[: tracker.program.columns])
+        return self._lowering.forward(rows).widened(len(x)) if rows else None
 
-    def _settle(self, stop: Stop) -> Stop:
-        """Tell infeasible from unbounded, by asking for any feasible point."""
-        if stop not in (Stop.INFEASIBLE_OR_UNBOUNDED, Stop.UNBOUNDED):
-            return stop
-        if self._program.least_objective() > -math.inf:
-            return Stop.INFEASIBLE if stop is Stop.INFEASIBLE_OR_UNBOUNDED else stop
-        found = self._without_objective().run()
-        return Stop.UNBOUNDED if found.x is not None else found.stop
+    def _run_engine(self, job: Job) -> Outcome:
+        effort, program = self._tracker.effort, job.program
+        effort.steps |= dict.fromkeys(job.steps)
+        if job.settled is not None:
+            return job.settled
+        effort.size, effort.big_m = (program.columns, program.row_count, int(program.integer.sum())), job.big_m
+        in_tree = self._tracker.hooks.cuts and Feature.CUTS in self._engine.features and program.integer.any()
+        listen = partial(self._hear, job, time.monotonic())
+        outcome = self._remote.solve(program, self._round_settings(job), listen, self._cuts_at if in_tree else None)
+        scale, root = self._lowering.objective.scale, outcome.root_bound
+        if effort.last is None:
+            effort.root_bound = None if root is None or math.isinf(root) else root / scale
+            effort.start_accepted = job.start is not None and outcome.start_accepted
+        effort.last = Outcome(outcome.stop, outcome.status, bound=outcome.bound / scale)
+        effort.rounds += 1
+        effort.nodes += outcome.nodes
+        return outcome
+
+    @property
+    def _rows_added(self) -> bool:
+        return len(self._tracker.program.rows) > self._rows_run
+
+    @cached_property
+    def _finding(self) -> Finding:
+        program = self._tracker.program
+        return Finding(None) if least_objective_by_rows(program) > -math.inf else find_ray(program, self._aside)
+
+    def ray_stop(self) -> Stop | None:
+        """Why the solve ends, if it does, once it is known whether a ray lowers the objective."""
+        tracker, separate = self._tracker, self._tracker.hooks.separate
+        while (found := self._finding).stop is Stop.UNBOUNDED and separate is not None:
+            if not any(tracker.cut_off(tracker.program.rounded(x), separate) for x in found.far_points):
+                tracker.reason = "the rows so far leave the objective unbounded, and `separate` gave none against that"
+                return Stop.PRECISION
+            del self._finding
+        tracker.certifier.unbounded = found.stop is Stop.UNBOUNDED
+        if found.stop is Stop.INFEASIBLE:
+            tracker.claim(Bound(math.inf, ENGINE, big_m_assumption(tracker.program, tracker.trust_big_m, math.inf)))
+        return found.stop
+
+    def _without_ray(self, job: Job, stop: Stop) -> Stop | None:
+        """What "unbounded", or "infeasible or unbounded", means for a program that has no ray."""
+        if stop is Stop.INFEASIBLE_OR_UNBOUNDED and least_objective_by_rows(job.program) > -math.inf:
+            return Stop.INFEASIBLE
+        if self._rows_added or self._lowering.tangents.widen():
+            return None
+        point, why = self._aside(self._tracker.program.with_objective(0))
+        cut_off = stop is Stop.INFEASIBLE_OR_UNBOUNDED and job.cutoff is not None and not job.steps
+        return why if point is None else Stop.INFEASIBLE if cut_off else Stop.PRECISION
 
     def _complete(self, x: Floats) -> None:
-        """Rounding the integers broke a row, so solve for the continuous columns again."""
-        program = self._program
-        lower, upper = np.where(program.integer, x, program.lower), np.where(program.integer, x, program.upper)
-        rows = program.rows[~program.rows.switched | ((x[program.rows.switch] > 0.5) == program.rows.when)]
-        fixed = replace(program, lower=lower, upper=upper, integer=np.zeros_like(program.integer))
-        fixed = replace(fixed, rows=Rows.of(rows.matrix, rows.lower, rows.upper))
-        self._keep(Rounds(fixed, self._lowering.engine, replace(self._settings, cutoff=None)).run().x)
+        """The engine's tolerances, or rounding the integers, broke a row, so solve for the continuous columns again."""
+        program = self._tracker.program
+        program = backed_off(program.fixed(program.integer, x), x)
+        if np.any(program.lower < program.upper):
+            self._for(self._tracker.part(program), completes=False).run()
 
-    def _digest(self, point: Floats) -> bool:
-        """Learn from a round's point, and say whether the next round's program will be tighter."""
-        x = self._program.rounded(point)
-        if self._repair is not None:
-            self._keep_repaired(x)
-        cut_off = self._cut(x)
-        if self._repair is None and not cut_off:
-            self._keep(x)
-            if self._separate is None and self._program.integer.any() and not self._program.rows.hold_at(x):
-                self._complete(x)
-        return cut_off | self._lowering.tangents.refine(x) | self._lowering.sphere.refine(x, self.answer.x)
+    def _learn(self, raw: Outcome, outcome: Outcome) -> bool:
+        """Take the round's points, and say whether the next round's program will be tighter."""
+        tracker = self._tracker
+        if outcome.x is None:
+            return False
+        x = tracker.program.rounded(outcome.x)
+        cut_off = tracker.offer(x) or (self._rows_added and not tracker.program.rows.since(self._rows_run).hold_at(x))
+        tighter = self._lowering.refine(raw) or cut_off
+        for other in outcome.pool:
+            tracker.offer(other, in_passing=True)
+        if outcome.duals is not None:
+            tracker.prices = outcome
+        # A point from an approximation is expected to break a quadratic row, until that stops improving.
+        lost = tracker.program.objective(x) < tracker.objective and not tracker.hooks.repair
+        if lost and self._completes and (not tighter or (tracker.program.integer.any() and not cut_off)):
+            self._complete(x)
+        return tighter
 
     def _closed(self) -> Stop | None:
-        objective, cutoff, gap = self.answer.objective, self._settings.cutoff, self._settings.gap
-        if objective < math.inf and objective - self._engine_bound <= max(gap, _ROUNDING) * abs(objective) + 1e-12:
+        objective, cutoff, gap = self._tracker.objective, self._settings.cutoff, self._settings.gap
+        room = gap * abs(objective) + _ROUNDING / self._lowering.objective.scale
+        if objective < math.inf and objective - min(self._engine_bound, math.inf if cutoff is None else cutoff) <= room:
             return Stop.GAP
         return Stop.CUTOFF if cutoff is not None and self._engine_bound >= cutoff else None
 
+    def _limit(self, job: Job, raw: Outcome) -> Stop | None:
+        """Why no further round may follow one that ended in order."""
+        settings, effort = self._settings, self._tracker.effort
+        if settings.options and raw.stop is Stop.GAP and raw.x is not None:
+            own = job.program.objective(raw.x)
+            if own - raw.bound > max(2 * settings.gap * abs(own), 1e-6) and job.program.integer.any():
+                self._tracker.reason = "the engine stopped at the looser gap that its options set"
+                return Stop.OTHER
+        if settings.seconds_left() == 0:
+            return Stop.TIME_LIMIT
+        spent = settings.node_limit is not None and max(effort.nodes, effort.rounds) >= settings.node_limit
+        return Stop.NODE_LIMIT if spent else None
+
+    def _too_late(self) -> bool:
+        """A small program goes to the engine even with no time left, for a word on its start."""
+        return not self._settings.seconds_left() and self._tracker.program.rows.matrix.nnz > _QUICKLY_LOADED
+
     def _one_round(self) -> Stop | None:
         """Why the loop ends after this round, if it does."""
-        earlier, scale = self._engine_bound, suitable_scale(self._program, self.answer.objective)
-        outcome = self._run_engine(scale)
-        if outcome.bound > -math.inf:
-            self._engine_bound = earlier  # the engine's last word replaces what it said on the way
-        stop = self._settle(outcome.stop)
-        if stop is Stop.UNBOUNDED:
-            if self._settings.cutoff is not None and outcome.stop is not stop:  # the cutoff may be the cause
-                self._settings = replace(self._settings, cutoff=None)
-                return None
-            doubtful = self._separate is not None or self._program.least_objective() > -math.inf
-            return None if self._lowering.tangents.widen() else Stop.PRECISION if doubtful else stop
-        tighter = outcome.x is not None and self._digest(outcome.x)
-        if stop is Stop.GAP and suitable_scale(self._program, self.answer.objective) > 64 * scale:
-            self._engine_bound = earlier  # the objective turned out too small for the tolerances at this scale
-            return None
-        self._raise_bound(math.inf if stop is Stop.INFEASIBLE else outcome.bound)
+        tracker, self._rows_run = self._tracker, len(self._tracker.program.rows)
+        if self._too_late() or ((job := self._job()) and self._too_late()):
+            return Stop.TIME_LIMIT
+        raw = self._run_engine(job)
+        outcome, stop = self._lowering.back(raw), cast(Stop | None, raw.stop)
+        if stop in (Stop.UNBOUNDED, Stop.INFEASIBLE_OR_UNBOUNDED):
+            tracker.certifier.withdraw(_RUNNING)
+            if ended := self.ray_stop():
+                return ended
+            if (stop := self._without_ray(job, raw.stop)) is not Stop.INFEASIBLE:
+                return stop
+        tighter = self._learn(raw, outcome)
+        bound = math.inf if stop is Stop.INFEASIBLE else outcome.bound
+        if bound > -math.inf:
+            tracker.certifier.withdraw(_RUNNING)
+            tracker.claim(Bound(bound, ENGINE, job.assumes))
+        if job.settled is None and not self._lowering.objective.tolerances.hold_for(tracker.objective):
+            return None if stop in (Stop.GAP, Stop.PRECISION) else stop  # again, at the scale that is now known
+        self._engine_bound = max(self._engine_bound, bound)
         if (closed := self._closed()) or stop not in (Stop.GAP, Stop.PRECISION):
             return closed or stop
-        if self._settings.seconds_left() == 0:
-            return Stop.TIME_LIMIT
-        if (
-            self._settings.node_limit is not None
-            and max(self.answer.nodes, self.answer.rounds) >= self._settings.node_limit
-        ):
-            return Stop.NODE_LIMIT
         self._retries += not tighter
-        return Stop.PRECISION if self._retries > _RETRIES else None
+        return self._limit(job, raw) or (Stop.PRECISION if self._retries > _RETRIES else None)
 
-    def run(self) -> Answer:
-        while (stop := self._one_round()) is None:
-            pass
-        answer = self.answer
-        if not self._big_m_proved:
-            answer.doubt = "the given big-M is not proved large enough, so the engine's bound may not hold without it"
-        answer.stop = Stop.PRECISION if answer.doubt and stop in (Stop.GAP, Stop.CUTOFF, Stop.INFEASIBLE) else stop
-        return answer
+    def run(self) -> Stop:
+        """Solve, and say why that stopped."""
+        # An engine's optimum of a plain LP comes with duals, which rule a ray out.
+        stop = None if self._tracker.program.is_linear else self.ray_stop()
+        while stop is None:
+            stop = self._one_round()
+        return stop

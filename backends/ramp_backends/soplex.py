@@ -37,7 +37,10 @@ class Soplex(Session):
     def edit(self, program: Program, edits: Edits) -> bool:
         lp, rows = self._lp, program.rows
         if len(edits.entries):
-            basis = lp.getBase()  # a new coefficient makes SoPlex forget it
+            try:
+                basis = lp.getBase()  # a new coefficient makes SoPlex forget it
+            except Exception:  # it has none after a failed solve
+                return False
             for entry in listed(*edits.coefficients(rows)):
                 lp.chgCoef(*entry)
             lp.setBase(*basis)

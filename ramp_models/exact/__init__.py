@@ -1,5 +1,7 @@
-"""Exact solving: the routes from a problem or a model to a checked result."""
+"""Exact solving: the routes from a problem or a model to a certified result."""
 
+from ramp_models.exact.finding import find_solution
 from ramp_models.exact.solve import available_backends, solve
+from ramp_models.exact.solver import Solver, ranges
 
-__all__ = ["available_backends", "solve"]
+__all__ = ["Solver", "available_backends", "find_solution", "ranges", "solve"]

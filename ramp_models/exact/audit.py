@@ -3,34 +3,38 @@
 import numpy as np
 
 from ramp_backends.adapter import Settings
+from ramp_backends.rounds import ENGINE
 from ramp_models.incumbent import FramedIncumbent
-from ramp_models.ledger import Ledger
 from ramp_models.problems.base import Separation, dense
 
 _WORK = 1e8  # a tenth of a second settles the sizes at which a textbook model gives a useful bound
+_MOST_ENTRIES = 100_000
 
 
 def _ill_conditioned(problem: Separation) -> bool:
-    spreads = dense(problem.X[:: max(problem.n // 200, 1)]).std(axis=0)
+    spreads = dense(problem.X).std(axis=0)
     spreads = spreads[spreads > 0]
     if not len(spreads) or spreads.max() > 30 * spreads.min() or np.ptp(np.log10(problem.weights)) > 3:
         return True
-    return hasattr(problem, "C") and not 0.02 < problem.C * problem.weights.mean() * spreads.max() ** 2 < 2000
+    C = problem.parameters.get("C")
+    return spreads.max() > 100 or (C is not None and not 0.02 < C * problem.weights.mean() * spreads.max() ** 2 < 2000)
 
 
 def audit(incumbent: FramedIncumbent) -> None:
-    """Discard the bound if a brief native search finds a plane below it."""
-    ledger, claimed = incumbent.ledger, incumbent.ledger.best.bound * incumbent.factor
-    if not claimed > 0 or incumbent.problem.n > 5000 or not _ill_conditioned(incumbent.problem):
+    """Refute the engine's bound if a plain plane, or a brief native search, gets below it."""
+    problem, ledger, claimed = incumbent.problem, incumbent.ledger, incumbent.ledger.best.bound * incumbent.factor
+    if not claimed > 0:
         return
-    from ramp_models.search import NativeSearch
+    second = FramedIncumbent(problem, ledger.aside(gap=1e-6))
+    if (plain := problem.feasible_plane()) is not None:
+        second.offer(plain)
+    if claimed < np.inf and problem.n * problem.d <= _MOST_ENTRIES and _ill_conditioned(problem):
+        from ramp_models.search import NativeSearch
 
-    ledger.steps.append("bound checked by a native search, as the data is badly scaled")
-    with ledger.timing("search"):
-        second = FramedIncumbent(incumbent.problem, Ledger("native", time_limit=None, gap=1e-6))
-        settings = Settings(gap=1e-6, cutoff=claimed * second.factor, threads=1)
-        NativeSearch(second, settings, heuristic=True, only=None).run(report_bound=False, most_work=_WORK)
+        ledger.steps.append("bound checked by a native search, as the data is badly scaled")
+        with ledger.timing("search"):
+            settings = Settings(gap=1e-6, cutoff=claimed * second.factor, threads=1)
+            NativeSearch(second, settings, heuristic=True, only=None).run(True, most_work=_WORK)
     if second.ledger.best.hyperplane is not None and second.ledger.objective < claimed * (1 - 1e-6):
+        ledger.refute(ENGINE)
         incumbent.offer(second.ledger.best.hyperplane)
-        ledger.set_bound(0)
-        ledger.reason = "the engine claimed a bound above the value of a known solution"

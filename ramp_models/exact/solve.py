@@ -1,23 +1,24 @@
 """`solve`: checks the request, then chooses its route."""
 
 import math
-from collections.abc import Mapping
-from numbers import Integral
-from typing import Any, Literal
-
-from numpy.typing import ArrayLike
+from collections.abc import Callable, Mapping
+from contextlib import ExitStack, nullcontext
+from functools import partial
+from typing import Any, cast
 
 from ramp_backends import Feature, Unsupported, engines, find_engine
 from ramp_backends.adapter import Settings
-from ramp_backends.isolation import warm_up
-from ramp_models.algebra import BigM, Model
+from ramp_backends.certificate import Bound
+from ramp_backends.isolation import Remote, warm_up
+from ramp_backends.program import Program
+from ramp_models.algebra import BigM, Model, Values
 from ramp_models.algebra.model import Separator
-from ramp_models.exact import routes
-from ramp_models.exact.engine_run import run_model
-from ramp_models.hyperplane import Hyperplane
-from ramp_models.incumbent import is_plain
+from ramp_models.exact import problems
+from ramp_models.exact.extension import Extension
+from ramp_models.exact.models import solve_model, with_big_m
+from ramp_models.exact.request import Request, Start, checked_cutoff, whole_number
 from ramp_models.ledger import Ledger, Observer
-from ramp_models.problems import Problem
+from ramp_models.problems import Problem, Separation, library_problem
 from ramp_models.result import Progress, Result
 
 
@@ -26,46 +27,26 @@ def available_backends() -> list[str]:
     return [name for name, engine in engines().items() if engine.installed] + ["native"]
 
 
-def _check_numbers(gap: float, cutoff: float | None, node_limit: int | None, threads: int | None, seed: int) -> None:
-    if not 0 <= gap < 1:
-        raise ValueError(f"gap must be at least 0 and below 1, not {gap}")
-    if cutoff is not None and not math.isfinite(cutoff):
-        raise ValueError(f"cutoff must be a finite number, not {cutoff}")
-    for name, value, least in (("node_limit", node_limit, 0), ("threads", threads, 1), ("seed", seed, 0)):
-        if value is not None and not (isinstance(value, Integral) and least <= value < 2**31):
-            raise ValueError(f"{name} must be a whole number from {least} to 2**31 - 1, not {value!r}")
+def free_engine_for(program: Program) -> str:
+    if program.rows.switched.any() or (
+        program.quadratic_rows and not all(row.convex for row in program.quadratic_rows)
+    ):
+        return "scip"
+    return (
+        ("scip" if program.integer.any() else "cvxpy") if program.squares.any() or program.quadratic_rows else "highs"
+    )
 
 
-def _check_request(subject: object, formulation: str, start: object, separate: object) -> None:
-    if not isinstance(subject, Model | Problem):
-        needs = "a Model, or a problem with formulate, fill_in, objective and is_feasible"
-        raise TypeError(f"solve takes {needs}, not {type(subject).__name__}")
-    if formulation not in ("tight", "textbook"):
-        raise ValueError(f"formulation must be 'tight' or 'textbook', not {formulation!r}")
-    kind, wanted = (Mapping, "values by block name") if isinstance(subject, Model) else (Hyperplane, "a Hyperplane")
-    if not (start is None or isinstance(start, kind) or (isinstance(start, str) and start == "auto")):
-        hint = " (problem.fill_in(hyperplane) gives them)" if kind is Mapping else ""
-        raise ValueError(f"start must be 'auto', None or {wanted}{hint}, not {type(start).__name__}")
-    if separate is not None and not isinstance(subject, Model):
-        raise ValueError("separate adds rows to a Model: pass problem.formulate()")
-
-
-def _refuse_for_native(subject: object, formulation: str, big_m: BigM, options: Mapping[str, Any]) -> None:
-    if not is_plain(subject):
-        raise Unsupported("'native' solves only the library's four problems, unextended: name an engine, such as scip")
-    if formulation == "textbook" or big_m is not None:
+def _refuse_for_native(problem: Separation | None, request: Request) -> None:
+    if not request.tight or request.big_m is not None:
         raise Unsupported("'native' builds no model, so it takes neither big_m nor formulation='textbook'")
-    if unknown := set(options) - {"search"}:
+    if problem is None:
+        raise Unsupported(
+            "'native' solves only the library's problems, and their models with linear rows on w and b added: "
+            "name an engine, such as scip"
+        )
+    if unknown := set(request.settings.options) - {"search"}:
         raise Unsupported(f"'native' has no option {', '.join(map(repr, sorted(unknown)))}: it has only 'search'")
-
-
-def _automatic(subject: object, formulation: str, big_m: BigM) -> str:
-    if isinstance(subject, Model):
-        program = subject.compile()
-        if program.quadratic_rows or program.rows.switched.any():
-            return "scip"
-        return ("scip" if program.integer.any() else "cvxpy") if program.squares.any() else "highs"
-    return "native" if is_plain(subject) and formulation == "tight" and big_m is None else "scip"
 
 
 def _printing(observer: Observer | None) -> Observer:
@@ -78,12 +59,63 @@ def _printing(observer: Observer | None) -> Observer:
     return show
 
 
+class Holding(ExitStack):
+    """A subject, with the engines that keep it loaded and its last solution. Closing gives the engines back."""
+
+    def __init__(self, subject: Problem | Model) -> None:
+        super().__init__()
+        self.subject = subject
+        self.last: Values | None = None
+        self._remotes: dict[str, Remote] = {}
+
+    def remote(self, backend: str) -> Remote:
+        if backend not in self._remotes:
+            warm_up(engine := find_engine(backend))
+            self._remotes[backend] = self.enter_context(Remote(engine))
+        return self._remotes[backend]
+
+
+def _own_problem(subject: Problem | Model, request: Request, ledger: Ledger) -> tuple[Separation | None, Request]:
+    """The library's problem that the subject is, or that can be solved in its place."""
+    if not isinstance(subject, Model):
+        return library_problem(subject), request
+    if subject.origin is not None and request.may_tighten(subject.compile()):
+        extension = Extension.of(subject)
+        if extension is not None and extension.stands_for_the_model(request):
+            return extension.problem, extension.as_problem(request, ledger)
+    return None, request
+
+
+def _route(held: Holding, request: Request, ledger: Ledger) -> Callable[[], str]:
+    """All that can be refused before any work is refused here."""
+    subject, big_m = held.subject, request.big_m
+    problem, request = _own_problem(subject, request, ledger)
+    if problem is not None:
+        ledger.claim(Bound(0.0, "the objective's terms"))
+    if ledger.backend == "auto":
+        native = problem is not None and request.tight and big_m is None
+        ledger.backend = (
+            "native" if native else free_engine_for(subject.compile()) if isinstance(subject, Model) else "scip"
+        )
+    if ledger.backend == "native":
+        _refuse_for_native(problem, request)
+        return partial(problems.natively, cast(Separation, problem), request, ledger)
+    remote = held.remote(ledger.backend)
+    if isinstance(big_m, str) and big_m == "indicator" and Feature.INDICATORS not in remote.engine.features:
+        raise Unsupported(f"{ledger.backend} has no indicator rows: use big_m='derived', or scip, gurobi or cplex")
+    if problem is not None:
+        return partial(problems.library_problem_on_engine, problem, request, remote, ledger)
+    if isinstance(subject, Model):
+        return partial(solve_model, with_big_m(subject, big_m), request, remote, ledger, held.last)
+    return partial(problems.users_problem, subject, request, remote, ledger)
+
+
 def solve(
-    problem: Problem | Model,
+    problem: Problem | Model | Holding,
     *,
     backend: str = "auto",
     formulation: str = "tight",
-    start: Literal["auto"] | Hyperplane | Mapping[str, ArrayLike] | None = "auto",
+    start: Start = "auto",
     cutoff: float | None = None,
     time_limit: float | None = None,
     node_limit: int | None = None,
@@ -91,31 +123,56 @@ def solve(
     threads: int | None = None,
     seed: int = 0,
     big_m: BigM = None,
+    trust_big_m: bool = False,
     options: Mapping[str, Any] | None = None,
     separate: Separator | None = None,
+    cuts: Separator | None = None,
     on_incumbent: Observer | None = None,
     on_progress: Observer | None = None,
     verbose: bool = False,
 ) -> Result:
-    """Solve a problem or a `Model` exactly, and check the answer. docs/api.md describes each argument."""
-    observer, floor = _printing(on_progress) if verbose else on_progress, -math.inf if isinstance(problem, Model) else 0
-    ledger = Ledger(backend, time_limit, gap, on_incumbent, observer, floor)
-    _check_numbers(gap, cutoff, node_limit, threads, seed)
-    _check_request(problem, formulation, start, separate)
-    if backend == "auto":
-        backend = ledger.backend = _automatic(problem, formulation, big_m)
-    # A little of the gap is kept back for recomputing the objective in the user's units.
-    settings = Settings(ledger.deadline, node_limit, 0.9 * ledger.gap, cutoff, threads, seed, verbose, options or {})
-    if backend == "native":
-        _refuse_for_native(problem, formulation, big_m, settings.options)
-        return ledger.conclude(lambda: routes.natively(problem, start, settings, ledger))
-    engine = find_engine(backend)
-    if isinstance(big_m, str) and big_m == "indicator" and Feature.INDICATORS not in engine.features:
-        raise Unsupported(f"{backend} has no indicator rows: use big_m='derived', or scip, gurobi or cplex")
-    warm_up(engine)
-    if isinstance(problem, Model):
-        model = problem if big_m is None else problem.with_big_m(big_m)
-        values = start if isinstance(start, Mapping) else None
-        return ledger.conclude(lambda: run_model(model, values, separate, engine, settings, ledger))
-    tight = formulation == "tight"
-    return ledger.conclude(lambda: routes.problem_on_engine(problem, start, tight, big_m, engine, settings, ledger))
+    """Solve a problem or a `Model` exactly, and check the answer.
+
+    Args:
+        problem: one of the library's problems, a `Model`, or your own `Problem`.
+        backend: "auto", "native", or an engine such as "scip" or "cvxpy:HIGHS". A named one is never swapped.
+        formulation: "tight" lets the library add whatever is valid, and "textbook" solves the model as written.
+        start: "auto" runs a heuristic, and None runs none. Or a `Hyperplane`, or for a `Model` values by block name,
+            of which any may be left out.
+        cutoff: only solutions at least as good as this are wanted.
+        time_limit: seconds of wall time for the whole call, without compiling.
+        node_limit: of the engine, of splitting, or of the native search.
+        gap: the relative gap that counts as optimal.
+        threads: by default all cores for the library's searches, and the engine's own choice.
+        seed: for the heuristics and the engine.
+        big_m: "indicator", "derived", or your own M, for the rows with `unless`. The model is then solved as written.
+        trust_big_m: vouch for your own M. A proof may then rest on it, which `result.assumptions` says.
+        options: the engine's raw parameters.
+        separate: for a `Model`, a function of a solution's values that gives rows which the model still needs.
+        cuts: for a `Model`, a function of a fractional point's values that gives rows which every solution meets.
+        on_incumbent: called with a `Progress` at each better solution.
+        on_progress: the same, and also when the bound moves.
+        verbose: print the progress and the engine's log.
+    """
+    held = problem if isinstance(problem, Holding) else Holding(problem)
+    sense = held.subject.sense if isinstance(held.subject, Model) else 1
+    observer = _printing(on_progress) if verbose else on_progress
+    ledger = Ledger(backend, time_limit, gap, on_incumbent, observer, -math.inf, sense)
+    if not 0 <= gap < 1:
+        raise ValueError(f"gap must be at least 0 and below 1, not {gap}")
+    if formulation not in ("tight", "textbook"):
+        raise ValueError(f"formulation must be 'tight' or 'textbook', not {formulation!r}")
+    settings = Settings(
+        deadline=ledger.deadline,
+        node_limit=None if node_limit is None else whole_number("node_limit", node_limit, 0),
+        gap=0.9 * ledger.gap,  # a little is kept back for recomputing the objective in the user's units
+        cutoff=checked_cutoff(cutoff, sense),
+        threads=None if threads is None else whole_number("threads", threads, 1),
+        seed=whole_number("seed", seed, 0),
+        verbose=verbose,
+        options=options or {},
+    )
+    request = Request(settings, start, formulation == "tight", big_m, trust_big_m, separate, cuts)
+    request.check(held.subject)
+    with nullcontext() if held is problem else held:
+        return ledger.conclude(_route(held, request, ledger))

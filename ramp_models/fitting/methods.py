@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from importlib import import_module
 from typing import Any
 
+from ramp_models.exact import find_solution
 from ramp_models.hyperplane import Hyperplane
 from ramp_models.incumbent import FramedIncumbent
 from ramp_models.ledger import Ledger, Observer
@@ -54,7 +55,10 @@ def heuristic(
 ) -> Result:
     """A good plane, without a proof. `options` are the method's own: see docs/heuristics.md."""
     if library_problem(problem) is None:
-        raise ValueError(f"the heuristics are for the library's four problems, not for {type(problem).__name__}")
+        if method not in ("auto", "descent"):
+            raise ValueError(f"the method {method!r} does not suit {type(problem).__name__}: choose descent")
+        observers: dict[str, Any] = {"on_incumbent": on_incumbent, "on_progress": on_progress}
+        return find_solution(problem, start=start, seed=seed, time_limit=time_limit, **observers, **options)
     name = "descent" if method == "auto" else method
     ledger = Ledger(name, time_limit, on_incumbent=on_incumbent, on_progress=on_progress)
     run = find_method(name, problem)

@@ -127,6 +127,9 @@ class Separation(ABC):
         """A copy of the textbook model with this M, which may be a number for each point."""
         return model.with_big_m(big_m)
 
+    def check_for_engines(self) -> None:  # noqa: B027 (most problems have a model)
+        """Refuse, before any work, a problem that has no model."""
+
     def formulate(self, big_m: BigM = None) -> Model:
         """The textbook model, which is safe to extend."""
         model = self.textbook().model

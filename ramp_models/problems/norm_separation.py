@@ -127,14 +127,17 @@ class NormSeparation(Separation):
             model.require((top + bottom).sum() == 1)
         elif self.p == 2:
             model.require(sum_squares(w[self.usable]) == 1)
-        elif self.p == math.inf:
+        else:
+            self.check_for_engines()
             u, v = model.continuous("u", self.d, 0, 1), model.continuous("v", self.d, 0, 1)
             z = model.binary("z", self.d)
             model.require(w == u - v)
             model.require(u <= np.maximum(upper, 0) * z)
             model.require(v <= np.maximum(-lower, 0) * (1 - z))
             model.require((u + v).sum() == 1)
-        else:
+
+    def check_for_engines(self) -> None:
+        if self.p not in (1, 2, math.inf):
             raise Unsupported(f"engines take Lp separation for p = 1, 2 and infinity, not {self.p:g}: use 'native'")
 
     def _on_sphere(self, w: Floats) -> Values:

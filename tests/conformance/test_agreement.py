@@ -56,7 +56,7 @@ def test_tiny_objectives_and_bad_scaling_that_mislead_engines(engine, kind, seed
 
 @pytest.mark.parametrize("name", PROBLEMS)
 def test_the_engine_finishes_a_search_that_was_cut_short(engine, name, monkeypatch):
-    monkeypatch.setattr("ramp_models.exact.routes.TIGHTENING_WORK", 1)
+    monkeypatch.setattr("ramp_models.exact.problems.TIGHTENING_WORK", 1)
     monkeypatch.setattr("ramp_models.search.native.LEAST_DIVE", 6000)
     problem = PROBLEMS[name](*instance(5, n=12, d=3, shift=0.2))
     assert_proved(rm.solve(problem, backend=engine, start=None, time_limit=120), problem, optimum(problem))

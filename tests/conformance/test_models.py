@@ -36,7 +36,7 @@ def test_a_limit_on_nonzero_weights_is_not_boxed_from_the_free_optimum(engine, w
     start = problem.fill_in(rm.Hyperplane([2, 0], 0)) | {"used": [1, 0]} if warm else None
     result = rm.solve(with_few_weights(problem, 1), backend=engine, start=start)
     assert (result.status, result.objective) == ("optimal", pytest.approx(0.5, rel=2e-4))
-    assert (result.start and result.start.objective) == (2 if warm else None)
+    assert not warm or result.start.objective == 2
 
 
 def test_a_limit_on_nonzero_weights_agrees_with_trying_every_subset(engine):
@@ -48,15 +48,16 @@ def test_a_limit_on_nonzero_weights_agrees_with_trying_every_subset(engine):
     assert (result.status, result.objective, result.start.feasible) == ("optimal", pytest.approx(best, rel=2e-4), False)
 
 
-def test_a_side_constraint_that_excludes_the_trivial_plane_needs_bounds_or_a_start(engine):
+def test_a_side_constraint_that_excludes_the_trivial_plane_needs_a_start_found_or_given(engine):
     problem = rm.RampLoss([[1.0], [-1.0], [2.0]], [1, -1, 1])
     model = problem.formulate()
     model.require(model["w"] <= -50)
     if engine in ("cbc", "highs", "cvxpy"):
         with pytest.raises(rm.Unsupported, match="give a feasible start"):
-            rm.solve(model, backend=engine)
-    result = rm.solve(model, backend=engine, start=problem.fill_in(rm.Hyperplane([-60], 0)))
-    assert (result.status, result.objective) == ("optimal", pytest.approx(50**2 / 2 + 2, rel=1e-4))
+            rm.solve(model, backend=engine, formulation="textbook", start=None)
+    for arguments in ({}, {"formulation": "textbook", "start": problem.fill_in(rm.Hyperplane([-60], 0))}):
+        result = rm.solve(model, backend=engine, **arguments)
+        assert (result.status, result.objective) == ("optimal", pytest.approx(50**2 / 2 + 2, rel=1e-4))
 
 
 def test_cuts_from_a_separator_are_enforced(engine):

@@ -1,14 +1,23 @@
 """Indicator rows as big-M rows."""
 
+import math
 from collections.abc import Callable
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy import sparse
 
+from ramp_backends.certificate import Unfounded, Vouched
 from ramp_backends.errors import Unsupported
-from ramp_backends.program import Floats, Program, Rows
+from ramp_backends.program import Floats, Program, Rows, per_row
+from ramp_backends.registry import Engine, Feature
+from ramp_backends.rewrites.base import Job, Rewrite
 from ramp_backends.rewrites.bounds import Region, implied_region
+from ramp_backends.rewrites.scaling import ordinary_sizes
+
+LARGEST_TRUSTED_BIG_M = 1e6
+_LARGEST_CAPACITY = 1e9  # in a row whose terms cannot cancel, such as `sum x <= M z` over x >= 0
+_LARGEST_BIG_M_WITHOUT_BOX = 10
 
 
 def needed_big_m(rows: Rows, region: Region) -> Floats:
@@ -38,8 +47,7 @@ def to_big_m(program: Program, implied: Callable[[], Region], keep_indicators: b
     derived, big_m = chosen & ~np.isfinite(rows.big_m), rows.big_m
     if derived.any() or box:
         region = implied()
-        lower, upper = np.where(program.integer, [program.lower, program.upper], [region.lower, region.upper])
-        program = replace(program, lower=lower, upper=upper)
+        program = region.imposed_on(program)
         big_m = np.where(derived, needed_big_m(rows, region), big_m)
     if not chosen.any():
         return program
@@ -54,10 +62,90 @@ def to_big_m(program: Program, implied: Callable[[], Region], keep_indicators: b
     entries = np.where(rows.when, -amount, amount)[chosen], rows.switch[chosen].astype(index_type), ends
     matrix = rows.matrix + sparse.csr_array(entries, shape=rows.matrix.shape)
     lower, switch = rows.lower - amount * rows.when, np.where(chosen, -1, rows.switch)
-    return replace(program, rows=replace(rows, matrix=matrix, lower=lower, switch=switch))
+    return replace(program, rows=replace(rows, matrix=matrix, lower=lower, switch=switch, big_m=big_m))
 
 
 def anchor_level(program: Program) -> float | None:
     """The objective at the program's anchor, if it has one that meets all its constraints."""
     anchor = program.anchor
     return program.objective(anchor) if anchor is not None and program.is_feasible(anchor) else None
+
+
+@dataclass
+class GivenBigM:
+    """That the user's M cuts nothing off. A bound needs that only below its own value, in this very program."""
+
+    program: Program
+    text = "the given big-M is not proved large enough, so the engine's bound may not hold without it"
+    _proved_up_to: float = -math.inf
+    _unproved_from: float = math.nan
+
+    def _suffices(self, level: float) -> bool:
+        if level > self._proved_up_to and not level >= self._unproved_from:
+            if given_big_m_suffices(self.program, level):
+                self._proved_up_to = level
+            else:
+                self._unproved_from = level
+        return level <= self._proved_up_to
+
+    def allows(self, value: float, best: float) -> float:
+        # Trying `best` first settles all of a run's rising bounds at once.
+        return value if (value <= best and self._suffices(best)) or self._suffices(value) else -math.inf
+
+
+def big_m_assumption(program: Program, trusted: bool, level: float) -> tuple[GivenBigM | Vouched, ...]:
+    """What a bound rests on, if it comes from the program with its given M."""
+    if not program.rows.switched.any() or not given_big_m(program).any():
+        return ()
+    if trusted and not given_big_m_suffices(program, level):
+        return (Vouched("the given big-M is large enough"),)
+    return () if trusted else (GivenBigM(program),)
+
+
+def _big_m_in_effect(program: Program) -> tuple[Floats, np.ndarray]:
+    """Each row's M in units of its ordinary size, and whether its other terms can cancel.
+
+    A row acts as a big-M row, however it was written, if one binary stands beside continuous columns.
+    """
+    rows = program.rows.one_sided()
+    matrix, integer = rows.matrix, program.integer[rows.matrix.indices]
+    lone = per_row(matrix, np.add, integer * 1.0, 0.0) == 1
+    big_m = np.where(lone, per_row(matrix, np.add, matrix.data * integer, 0.0), 0)
+    engaged = replace(rows, lower=np.fmin(np.abs(rows.lower), np.abs(rows.lower - big_m)))
+    ends = np.sign(matrix.data) * np.array([program.lower, program.upper])[:, matrix.indices]
+    signs = [per_row(matrix, np.maximum, ((sign * ends).max(axis=0) > 0) * 1.0 * ~integer, 0.0) for sign in (1, -1)]
+    return np.abs(big_m) / np.maximum(ordinary_sizes(engaged, ~program.integer), 1e-300), signs[0] * signs[1] > 0
+
+
+class BigM(Rewrite):
+    """It also judges whether the engine can be believed on the rows that result, and on those written by hand."""
+
+    def __init__(self, engine: Engine) -> None:
+        self._engine = engine
+
+    def accepts(self, job: Job) -> bool:
+        return bool(job.program.integer.any())
+
+    def _doubt(self, program: Program) -> str | None:
+        free = self._engine.needs_box and np.any(np.isinf(program.lower) & np.isinf(program.upper))
+        if not free and program.rows.size_range[1] <= LARGEST_TRUSTED_BIG_M:
+            return None
+        big_m, cancelling = _big_m_in_effect(program)
+        if np.any(big_m > np.where(cancelling, LARGEST_TRUSTED_BIG_M, _LARGEST_CAPACITY)):
+            return f"a big-M of {big_m.max():.3g} is beyond what the engine's tolerances can prove a bound with"
+        if free and np.any(big_m[cancelling] > _LARGEST_BIG_M_WITHOUT_BOX):
+            return f"{self._engine.name} gives false bounds on big-M models with free variables: bound them"
+        return None
+
+    def apply(self, job: Job) -> Job:
+        program, features = job.program, self._engine.features
+        # An epigraph over unbounded variables leaves a spatial search nothing to close in on.
+        epigraph = program.squares.any() and Feature.QUADRATIC_OBJECTIVE not in features
+        box = self._engine.needs_box or (epigraph and np.isnan(program.rows.big_m[program.rows.switched]).any())
+        lowered = to_big_m(program, lambda: job.region, Feature.INDICATORS in features, bool(box))
+        if (rewritten := program.rows.switched & ~lowered.rows.switched).any():
+            given = np.isfinite(program.rows.big_m[rewritten]).all()
+            step = "indicators to the given big-M" if given else "indicators to a derived big-M"
+            job = job.after(step, big_m=float(lowered.rows.big_m[rewritten].max()))
+        job, doubt = replace(job, program=lowered), self._doubt(lowered)
+        return job.assuming(Unfounded(doubt)) if doubt else job

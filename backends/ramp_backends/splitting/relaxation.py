@@ -1,0 +1,157 @@
+"""One LP whose numbers change from node to node while its pattern stays, so that an engine keeps its basis.
+
+Let `off` be a row's switch or its complement, and let the row's shared part lie in `[least, greatest]`. Then
+
+    shared + private + M off >= side,        M = side - least - least private
+    private + N off >= least private + N,    N = side - greatest - least private
+
+The second row matters where the private part must help throughout the cell. Squares lie above tangents.
+"""
+
+import copy
+import math
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from itertools import pairwise
+
+import numpy as np
+from scipy import sparse
+
+from ramp_backends.adapter import Outcome, Stop
+from ramp_backends.program import Floats, Integers, Program, Rows
+from ramp_backends.rewrites.big_m import LARGEST_TRUSTED_BIG_M
+from ramp_backends.rewrites.objective import suitable_scale, with_capped_costs
+from ramp_backends.rewrites.scaling import ordinary_sizes, without_huge_entries
+from ramp_backends.splitting.cells import Axes, Cell
+from ramp_backends.splitting.structure import Structure
+from ramp_backends.splitting.tangents import MovingTangents
+
+_DUAL_NOISE = 1e-7
+
+
+@dataclass(frozen=True)
+class Relaxed:
+    """An LP's answer in the program's own units. It has no point if the LP is infeasible, or if the engine failed."""
+
+    bound: float
+    x: Floats | None = None
+    shortfall: float = 0.0  # what the tangents miss of the squares at x
+    wall_prices: Floats | None = None  # the duals of the cell's rows
+    reduced_costs: Floats | None = None  # the last is that of `1 / s`
+
+
+def _ending_in(matrix: sparse.csr_array, columns: Integers, width: int) -> sparse.csr_array:
+    """With one more entry at the end of each row, whose value is set later."""
+    ends = matrix.indptr[1:]
+    entries = np.insert(matrix.data, ends, 1.0), np.insert(matrix.indices, ends, columns)
+    return sparse.csr_array((*entries, matrix.indptr + np.arange(len(ends) + 1)), shape=(len(ends), width))
+
+
+class Relaxation:
+    """`solve_lp` is the engine. Without `axes` there is no cell and only the first kind of row, for a descent."""
+
+    def __init__(
+        self,
+        structure: Structure,
+        axes: Axes | None,
+        solve_lp: Callable[[Program], Outcome],
+        best: Floats | None,
+    ) -> None:
+        self.structure, self._solve_lp, program = structure, solve_lp, structure.program
+        level = math.inf if best is None else program.objective(best)
+        program = with_capped_costs(program, level, 1e6)
+        self._scale = suitable_scale(program, level)
+        self.tangents = MovingTangents(program, best)
+        linear = self.tangents.linear_program().with_columns(1, 1, 1)
+        self._width, switched = linear.columns, structure.switched
+        # A switch inside its own row would make two entries of one, so such a row is left to the leaves.
+        own = np.asarray(switched.matrix[np.arange(len(switched)), switched.switch]) != 0
+        self.usable = without_huge_entries(replace(program, rows=switched)) & ~own
+        self._largest_m = LARGEST_TRUSTED_BIG_M * ordinary_sizes(switched, ~program.integer)
+        helped = structure.greatest_private > structure.least_private
+        self._first, self._second = np.flatnonzero(self.usable), np.flatnonzero(helped & ~own & (axes is not None))
+        parts = [
+            Rows.of(_ending_in(switched.matrix[self._first], switched.switch[self._first], self._width)),
+            Rows.of(_ending_in(structure.private[self._second], switched.switch[self._second], self._width)),
+            *([] if axes is None else [axes.rows_around(axes.roots()[0], structure.shared, self._width - 1)]),
+            self.tangents.rows(self._width),
+            structure.always[without_huge_entries(replace(program, rows=structure.always))],
+            *self.tangents.sums(),
+        ]
+        self._lp = replace(
+            linear,
+            cost=linear.cost * self._scale,
+            offset=linear.offset * self._scale,
+            integer=np.zeros(self._width, dtype=bool),
+            rows=Rows.stack(parts, self._width),
+        )
+        ends = np.cumsum([0, len(self._first), len(self._second), 0 if axes is None else len(parts[2])])
+        self._firsts, self._seconds, self._walls = (slice(*pair) for pair in pairwise(ends))
+        self._touching = slice(ends[-1], ends[-1] + self.tangents.at.size)
+        matrix = self._pattern = self._lp.rows.matrix.copy()
+        self._entries, self._sides, self._lasts = matrix.data.copy(), self._lp.rows.lower.copy(), matrix.indptr[1:] - 1
+        # Entries are kept in the order of writing, and handed over in the order of their columns.
+        matrix.data = np.arange(matrix.nnz, dtype=np.float64)
+        matrix.sort_indices()
+        self._order = matrix.data.astype(np.intp)
+        self._row_of_entry = np.repeat(np.arange(matrix.shape[0]), np.diff(matrix.indptr))
+        self.solves = 0
+
+    def _set_rows(self, span: slice, chosen: Integers, multiples: Floats, sides: Floats, live: np.ndarray) -> None:
+        """Rows `... + multiple * off >= side`. One that is not live keeps its old entry, and has no side."""
+        when = self.structure.switched.when[chosen]
+        self._entries[self._lasts[span][live]] = np.where(when, -multiples, multiples)[live]
+        self._sides[span] = np.where(live, sides - np.where(when & live, multiples, 0), -np.inf)
+
+    def set_big_m(self, big_m: Floats, lower: Floats, upper: Floats) -> np.ndarray:
+        """Gives the rows that could fail, yet are left out because their M is too large to compute with."""
+        switched, first = self.structure.switched, self._first
+        fixed = lower[switched.switch] == upper[switched.switch]
+        waived = fixed & (lower[switched.switch] != switched.when)
+        needed = (big_m > 0) & ~waived
+        live = needed & self.usable & (fixed | (big_m <= self._largest_m))
+        # Engines drop tiny entries, and a larger M is always valid.
+        multiples = np.where(fixed | ~live, 1.0, np.maximum(big_m, 1e-12 * self._largest_m))
+        self._set_rows(self._firsts, first, multiples[first], switched.lower[first], live[first])
+        return np.asarray(needed & ~live)
+
+    def set_cell(self, cell: Cell, greatest: Floats, lower: Floats, upper: Floats) -> None:
+        structure, second = self.structure, self._second
+        need, switches = (
+            np.minimum(structure.needs - greatest, self._largest_m)[second],
+            structure.switched.switch[second],
+        )
+        live = (need > 1e-12 * self._largest_m[second]) & (lower[switches] < upper[switches])
+        self._set_rows(self._seconds, second, need, structure.least_private[second] + need, live)
+        walls = np.concatenate([-cell.lower[:-1], cell.upper[:-1]])
+        self._entries[self._lasts[self._walls]] = np.where(np.abs(walls) < 1e-8, 1e-8, walls)
+
+    def _dual_bound(self, lp: Program, x: Floats, duals: Floats) -> tuple[float, Floats, Floats]:
+        """A bound from the duals alone, which holds however the engine came by them, but for their rounding."""
+        rows = lp.rows
+        sides = np.where(duals > 0, rows.lower, rows.upper)
+        duals = np.where(np.isfinite(sides), duals, 0)
+        reduced = lp.cost - np.bincount(rows.matrix.indices, rows.matrix.data * duals[self._row_of_entry], lp.columns)
+        cheapest = np.where(reduced > 0, lp.lower, lp.upper)
+        cheapest = np.where(np.abs(reduced) <= _DUAL_NOISE, x, cheapest)
+        return float(lp.offset + duals @ np.where(duals != 0, sides, 0) + reduced @ cheapest), duals, reduced
+
+    def solve(self, lower: Floats, upper: Floats, reach: tuple[float, float] = (1, 1)) -> Relaxed:
+        """With the rows as last set, and these bounds on the program's columns."""
+        self.solves += 1
+        lp, count, scale = self._lp, len(lower), self._scale
+        if self.tangents.at.size:
+            self._entries[self._lasts[self._touching] - 1], self._sides[self._touching] = self.tangents.numbers()
+        matrix = copy.copy(self._pattern)
+        matrix.data = self._entries[self._order]
+        rows = Rows(matrix, self._sides.copy(), lp.rows.upper, lp.rows.switch, lp.rows.when, lp.rows.big_m)
+        lower, upper = np.concatenate([lower, lp.lower[count:]]), np.concatenate([upper, lp.upper[count:]])
+        lower[-1], upper[-1] = reach
+        outcome = self._solve_lp(lp := Program(lp.cost, lp.squares, lp.offset, lower, upper, lp.integer, rows))
+        if outcome.stop is not Stop.GAP or outcome.x is None:
+            return Relaxed(math.inf if outcome.stop is Stop.INFEASIBLE else -math.inf)
+        x, shortfall = outcome.x[:count], self.tangents.follow(outcome.x)
+        if outcome.duals is None:
+            return Relaxed(outcome.bound / scale, x, shortfall)
+        bound, duals, reduced = self._dual_bound(lp, outcome.x, outcome.duals)
+        return Relaxed(bound / scale, x, shortfall, duals[self._walls] / scale, reduced / scale)

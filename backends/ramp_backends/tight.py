@@ -1,0 +1,156 @@
+"""The route for any program: a start, an M from the best level known, and splitting where that pays."""
+
+import math
+import os
+from collections.abc import Callable
+from contextlib import AbstractContextManager, nullcontext, suppress
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from ramp_backends import starts
+from ramp_backends.adapter import Settings, Stop
+from ramp_backends.errors import LicenceLimit
+from ramp_backends.isolation import Remote
+from ramp_backends.program import Floats
+from ramp_backends.registry import Feature
+from ramp_backends.relaxations import cut_at_the_root, narrow_by_ranges
+from ramp_backends.rewrites.big_m import needed_big_m
+from ramp_backends.rewrites.bounds import implied_region
+from ramp_backends.rounds import Rounds
+from ramp_backends.splitting.cells import Axes
+from ramp_backends.splitting.search import Splitting
+from ramp_backends.splitting.structure import Structure
+from ramp_backends.tracker import Tracker
+
+Tightener = Callable[[Tracker, float], object]  # narrows the program to the points that are no worse than a level
+
+ROWS_AN_AXIS = 5  # with fewer switched rows than this, the engine's own search is tried first
+_FEW_AXES, _MOST_AXES = 4, 7
+_MOST_SHARED, _MOST_RANGED, _MOST_PROCESSES = 40, 200, 8
+_TRIAL_NODES = 3000
+
+
+def cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+@dataclass(frozen=True)
+class Plan:
+    """What the route may do besides handing the program to the engine."""
+
+    tighten: bool = False
+    find_start: bool = False
+    hint: Floats | None = None  # a point to descend from, which need not be feasible
+    tighteners: tuple[Tightener, ...] = ()  # from a caller who knows more than the program
+    timing: Callable[[str], AbstractContextManager[object]] = lambda _: nullcontext()
+
+
+class Route:
+    def __init__(self, tracker: Tracker, remote: Remote, settings: Settings, plan: Plan) -> None:
+        self._tracker, self._remote, self._settings, self._plan = tracker, remote, settings, plan
+
+    @property
+    def _level(self) -> float:
+        cutoff = self._settings.cutoff
+        return min(self._tracker.objective, math.inf if cutoff is None else cutoff + 2e-6 * abs(cutoff) + 2e-9)
+
+    def _lacks_big_m(self) -> bool:
+        program = self._tracker.program
+        rows = program.rows[program.rows.switched & ~np.isfinite(program.rows.big_m)]
+        if Feature.INDICATORS in self._remote.engine.features:
+            rows = rows[np.isinf(rows.big_m)]
+        anchor = program.anchor
+        level = program.objective(anchor) if anchor is not None and program.is_feasible(anchor) else math.inf
+        level = min(level, self._tracker.objective)
+        return len(rows) > 0 and bool(np.isinf(needed_big_m(rows, implied_region(program, level))).any())
+
+    def _share_of_time(self, share: float) -> Settings:
+        settings = self._settings
+        spared = (1 - share) * settings.seconds_left() if settings.deadline < math.inf else 0
+        return replace(settings, deadline=settings.deadline - spared)
+
+    def find_start(self, patience: int | None = None) -> None:
+        """With `patience`, as for a heuristic on its own, every means is tried and all the time may be used."""
+        tracker, remote = self._tracker, self._remote
+        settings = self._settings if patience else self._share_of_time(0.4)
+        if descent := bool(tracker.program.rows.switched.any()):
+            structure = Structure.of(tracker.program, math.inf)
+            if descent := starts.is_worth_a_descent(structure) or self._lacks_big_m():
+                # Splitting finds better points as it goes.
+                brief = self._plan.tighten and len(structure.shared) <= _FEW_AXES + 1
+                with suppress(LicenceLimit):
+                    starts.descend(
+                        tracker, structure, remote, settings, patience or (2 if brief else 6), self._plan.hint
+                    )
+        if (patience and not descent) or (tracker.x is None and (patience or self._lacks_big_m())):
+            starts.ask_the_engine(tracker, remote, settings)
+
+    def _splitting(self) -> tuple[Structure, Axes] | None:
+        structure = Structure.of(self._tracker.program, self._level)
+        count = len(structure.shared)
+        if not 0 < count <= _MOST_SHARED:
+            return None
+        # Cells decide rows only where most rows see most of the space, unless nothing else gives an M.
+        if structure.normals.nnz < 0.3 * count * len(structure.switched) and not self._lacks_big_m():
+            return None
+        axes = Axes.of(structure, self._tracker.x)
+        return (structure, axes) if axes is not None and len(axes.forward) <= _MOST_AXES else None
+
+    def _engine_first(self, structure: Structure, axes: Axes) -> Stop | None:
+        """With few rows for the dimensions, branching on the switches may well be the faster."""
+        count, limit = len(axes.forward), self._settings.node_limit
+        if (count <= _FEW_AXES and len(structure.switched) >= ROWS_AN_AXIS * count) or self._lacks_big_m():
+            return None
+        nodes = _TRIAL_NODES if limit is None else min(_TRIAL_NODES, limit)
+        stop = Rounds(self._tracker, self._remote, replace(self._share_of_time(0.5), node_limit=nodes)).run()
+        certifier = self._tracker.certifier
+        done = (
+            certifier.proved or stop is Stop.OTHER or certifier.bound >= self._level * (1 - 1e-5 * np.sign(self._level))
+        )
+        return stop if done else None
+
+    def _tightened(self) -> Stop | None:
+        """Why the solve ended, unless the rest is for the engine."""
+        tracker, engine = self._tracker, self._remote.engine
+        if tracker.x is not None:
+            tracker.program = replace(tracker.program, anchor=None)
+        for tighten in self._plan.tighteners if self._level < math.inf and not tracker.certifier.proved else ():
+            tighten(tracker, self._level)
+        if not tracker.program.rows.switched.any() or not self._settings.seconds_left():
+            return None
+        if (found := self._splitting()) is not None:
+            # A process may take a licence of its own.
+            processes = min(self._settings.threads or (1 if engine.licence_cap else cores()), cores(), _MOST_PROCESSES)
+            with suppress(LicenceLimit):  # the LPs have more rows than the model as written
+                return self._engine_first(*found) or Splitting(tracker, self._remote, self._settings, *found).run(
+                    processes
+                )
+        elif self._lacks_big_m() and len(shared := Structure.of(tracker.program, self._level).shared) <= _MOST_RANGED:
+            narrow_by_ranges(tracker, shared, self._level, self._remote, self._share_of_time(0.3))
+        return None
+
+    def _cut(self) -> None:
+        tracker = self._tracker
+        in_tree = Feature.CUTS in self._remote.engine.features and tracker.program.integer.any()
+        tracker.effort.steps["the user's cuts in the tree" if in_tree else "the user's cuts in rounds at the root"] = (
+            None
+        )
+        # Splitting's LPs have no callback, so they get the root's cuts.
+        if not in_tree or (self._plan.tighten and tracker.program.rows.switched.any()):
+            cut_at_the_root(tracker, self._remote, self._share_of_time(0.5))
+
+    def run(self, on_start: Callable[[], object]) -> Stop:
+        """Solve, and say why that stopped. `on_start` is called once a start has been found."""
+        tracker, plan = self._tracker, self._plan
+        rounds = Rounds(tracker, self._remote, self._settings)
+        if not tracker.program.is_linear and (stop := rounds.ray_stop()):
+            return stop
+        if plan.find_start and tracker.program.rows.switched.any() and self._settings.seconds_left():
+            with plan.timing("heuristic"):
+                self.find_start()
+            on_start()
+        with plan.timing("engine"):
+            if tracker.hooks.cuts is not None:
+                self._cut()
+            return (self._tightened() if plan.tighten else None) or rounds.run()

@@ -1,0 +1,58 @@
+"""A continuous model's duals and reduced costs, in the user's sense."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from ramp_backends import Feature
+from ramp_backends.isolation import Remote
+from ramp_backends.program import Program
+from ramp_backends.rewrites.lowering import Lowering, without_squares
+from ramp_backends.rewrites.piecewise import TANGENTS
+from ramp_backends.rounds import Rounds
+from ramp_backends.tracker import Tracker
+from ramp_models.arrays import Floats
+from ramp_models.exact.request import Request
+from ramp_models.exact.views import ModelView
+from ramp_models.result import Prices
+
+
+def _quadratic_duals(program: Program, x: Floats, duals: Floats, reduced_costs: Floats) -> Floats:
+    """The multipliers that balance what the rows and the bounds leave of the objective's gradient."""
+    gradients = np.zeros((len(program.quadratic_rows), program.columns))
+    if not len(gradients):
+        return np.empty(0)
+    for gradient, row in zip(gradients, program.quadratic_rows, strict=True):
+        gradient[row.columns] = 2 * row.weights * x[row.columns]
+        gradient[[] if row.epigraph is None else row.epigraph] -= 1
+    left = program.cost + 2 * program.squares * x - duals[: len(program.rows)] @ program.rows.matrix - reduced_costs
+    return np.asarray(np.maximum(np.linalg.lstsq(gradients.T, -left)[0], 0))
+
+
+def prices(view: ModelView, request: Request, remote: Remote) -> Prices | str:
+    """Or why there are none."""
+    tracker, model, engine = view.tracker, view.model, remote.engine
+    program = tracker.program
+    if program.integer.any() or not all(row.convex for row in program.quadratic_rows):
+        return "the model has integer variables or a nonconvex row, so solve model.relax() for them"
+    if not view.ledger.proved or tracker.x is None:
+        return "the model was not solved to optimality"
+    if Feature.DUALS not in engine.features:
+        return f"{engine.name} gives none"
+    if not program.is_linear and (tracker.prices is None or TANGENTS in tracker.effort.steps):
+        # Duals from tangents are only as good as the square root of the gap.
+        finer = Tracker(program, 0.0)
+        finer.keep(tracker.x)
+        settings = replace(request.settings, gap=1e-10, cutoff=None, deadline=view.ledger.deadline)
+        Rounds(finer, remote, settings, Lowering(without_squares(engine))).run()
+        tracker.prices = finer.prices or tracker.prices
+    if (found := tracker.prices) is None or found.duals is None or found.reduced_costs is None or found.x is None:
+        return f"{engine.name} gave none for this model"
+    rows, reduced_costs = model.compile().rows, found.reduced_costs[: program.columns]
+    duals = found.duals[: len(rows)]
+    return Prices(
+        np.where(rows.lower == rows.upper, model.sense * duals, np.maximum(duals, 0)) + 0.0,
+        _quadratic_duals(program, found.x[: program.columns], found.duals, reduced_costs),
+        model.values(model.sense * reduced_costs + 0.0),
+        model.row_lineage,
+    )

@@ -1,0 +1,136 @@
+"""A model from `formulate()`, with what the user has added to it.
+
+Rows and bounds on (w, b) become part of the problem. For anything else, that problem is a relaxation of the model.
+"""
+
+import math
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, replace
+from functools import partial
+
+import numpy as np
+
+from ramp_backends.certificate import Bound
+from ramp_backends.program import Program, Rows
+from ramp_backends.tight import Plan
+from ramp_backends.tracker import Tracker
+from ramp_models.algebra import Model, Values
+from ramp_models.arrays import Floats, Mask
+from ramp_models.exact.problems import TIGHTENING_WORK, natively
+from ramp_models.exact.request import Request
+from ramp_models.exact.views import ModelView
+from ramp_models.heuristics.descent import descend
+from ramp_models.hyperplane import Hyperplane
+from ramp_models.incumbent import FramedIncumbent
+from ramp_models.ledger import Ledger
+from ramp_models.problems import MarginProblem, Separation, library_problem
+from ramp_models.result import StartReport
+
+Completion = Callable[[Hyperplane], Floats | None]
+
+
+def _additions(program: Program, origin: Program) -> Rows:
+    """The new rows, and the bounds that have changed as rows."""
+    count = origin.columns
+    changed = np.flatnonzero((program.lower[:count] != origin.lower) | (program.upper[:count] != origin.upper))
+    bounds = Rows.of(np.equal.outer(changed, np.arange(count)) * 1.0, program.lower[changed], program.upper[changed])
+    return Rows.stack([program.rows.since(len(origin.rows)), bounds], program.columns).one_sided()
+
+
+def _plane_columns(model: Model) -> np.ndarray:
+    return np.asarray(np.r_[model.blocks["w"], model.blocks["b"]])
+
+
+def _taken_by(problem: Separation, added: Rows, plane: np.ndarray) -> Mask:
+    if not isinstance(problem, MarginProblem):
+        return np.zeros(len(added), dtype=bool)
+    elsewhere = ~np.isin(np.arange(added.matrix.shape[1]), plane)
+    # A loss that ignores the plane's length agrees with its model only under rows that ignore it too.
+    return np.asarray(
+        ~added.switched & (added.sizes @ elsewhere == 0) & ((added.lower == 0) | (not problem.loss.scale_free))
+    )
+
+
+@dataclass(frozen=True)
+class Extension:
+    model: Model
+    problem: Separation  # with the rows that it can take
+    whole: bool  # whether that is all that was added
+
+    @classmethod
+    def of(cls, model: Model) -> "Extension | None":
+        if (origin := model.origin) is None or (problem := library_problem(origin.problem)) is None:
+            return None
+        program, plane = model.compile(), _plane_columns(model)
+        added = _additions(program, origin.program)
+        if (taken := _taken_by(problem, added, plane)).any():
+            assert isinstance(problem, MarginProblem)
+            problem = problem.restricted(added.matrix[taken][:, plane], added.lower[taken])
+        same = program.columns == origin.program.columns and len(program.quadratic_rows) == len(
+            origin.program.quadratic_rows
+        )
+        return cls(model, problem, same and bool(taken.all()) and model.separate is None)
+
+    def values_of(self, plane: Hyperplane) -> Values:
+        return self.model.values(self.model.point(self.problem.fill_in(plane)))
+
+    def _enclose(self, ledger: Ledger, tracker: Tracker, level: float) -> None:
+        """A point of the model costs at least what its plane does, so a box around the good planes holds it."""
+        from ramp_models.search import enclosure
+
+        if not isinstance(self.problem, MarginProblem) or self.problem.loss.scale_free:
+            return
+        with ledger.timing("search"), ledger.half_of_the_time_left():
+            box = enclosure(self.problem, level + 1e-6 * abs(level), ledger.deadline)
+        sides = np.array([[-math.inf], [math.inf]]) * np.ones(tracker.program.columns)
+        sides[:, _plane_columns(self.model)] = box
+        tracker.narrow(sides[0], sides[1], level)
+        ledger.steps.append("tightened to a box")
+
+    def _hinted(self, plan: Plan, plane: Hyperplane | None, complete: Completion) -> Plan:
+        if plane is None:
+            return plan
+        complete(plane)
+        return replace(plan, hint=self.model.point(self.problem.fill_in(plane), complete=False))
+
+    def suggest(self, view: ModelView, request: Request, plan: Plan, complete: Completion) -> Plan:
+        """The relaxation's heuristic plane may be a start, and is a point to descend from."""
+        with view.ledger.half_of_the_time_left():
+            inner = view.ledger.aside()
+        descend(FramedIncumbent(self.problem, inner), request.settings.seed)
+        return self._hinted(plan, inner.best.hyperplane, complete)
+
+    def assist(self, view: ModelView, request: Request, plan: Plan, complete: Completion) -> Plan:
+        """Solve the relaxation. Its bound holds, its plane may be a start, and its search can tighten later."""
+        ledger = view.ledger
+        with ledger.half_of_the_time_left():
+            inner = ledger.aside()
+        settings = replace(request.settings, node_limit=None, options={})
+        natively(self.problem, Request(settings, "auto" if plan.find_start else None), inner, TIGHTENING_WORK / 4)
+        ledger.absorb(inner)
+        ledger.steps.append("the problem without the additions, as a relaxation")
+        view.tracker.claim(Bound(inner.best.bound, "the relaxation"))
+        plan = replace(plan, tighteners=(partial(self._enclose, ledger),))
+        return self._hinted(plan, inner.best.hyperplane if plan.find_start else None, complete)
+
+    def as_problem(self, request: Request, ledger: Ledger) -> Request:
+        """Prepare to solve the problem in the model's place. A partial start must have w and b."""
+        ledger.values_of = self.values_of
+        if not isinstance(start := request.start, Mapping):
+            return request
+        x = self.model.partial_point(start)
+        plane = x[_plane_columns(self.model)]
+        if not np.isnan(x).any() and not self.model.compile().is_feasible(x):
+            ledger.start = StartReport(None, None, feasible=False)
+            return replace(request, start=None)
+        return replace(request, start=Hyperplane(plane[:-1], plane[-1]))
+
+    def stands_for_the_model(self, request: Request) -> bool:
+        """Whether solving the problem answers the request."""
+        start = request.start
+        whole_plane = (
+            not isinstance(start, Mapping)
+            or {"w", "b"} == set(start)
+            or not np.isnan(self.model.partial_point(start)).any()
+        )
+        return self.whole and whole_plane and request.separate is None and request.cuts is None
