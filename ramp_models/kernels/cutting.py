@@ -9,7 +9,7 @@ import numpy as np
 
 from ramp_models.arrays import Floats
 from ramp_models.kernels.gauge import support
-from ramp_models.kernels.jit import add_scaled, dot, fill, inlined, kernel, largest_positive
+from ramp_models.kernels.jit import add_scaled, dot, fill, inlined, internal, kernel, largest_positive
 from ramp_models.kernels.polytope import (
     CLOCK,
     CUTS,
@@ -43,7 +43,7 @@ def _free_slot(lp: Polytope) -> int:
     return largest_positive(lp.scores)
 
 
-@kernel
+@internal
 def _look(lp: Polytope, u: Floats, q: float) -> tuple[float, float]:
     """At least g at the leaning point, and the length of its cut. `probe / g` competes for `best`."""
     cut, probe, width, size, total = lp.scratch[2], lp.probe, len(u), largest_size(u), 0.0
@@ -64,7 +64,7 @@ def _look(lp: Polytope, u: Floats, q: float) -> tuple[float, float]:
     return value, np.sqrt(dot(cut, cut) + 1e-300)
 
 
-@kernel
+@internal
 def _pool(lp: Polytope, length: float) -> bool:
     """Keep the last cut. Says whether it cuts off the relaxation's point."""
     cut, slot = lp.scratch[2], _free_slot(lp)
@@ -75,7 +75,7 @@ def _pool(lp: Polytope, length: float) -> bool:
     return violation(dot(cut, lp.point) / length, 1 / length, largest_size(lp.point)) > 0
 
 
-@kernel
+@internal
 def consult(lp: Polytope, u: Floats, q: float) -> tuple[float, bool]:
     """g near u, at `probe`, and whether the cuts that this adds to the pool cut off the relaxation's point."""
     size = largest_size(u)

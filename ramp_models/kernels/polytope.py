@@ -10,7 +10,7 @@ import numpy as np
 
 from ramp_models.arrays import Floats, Integers
 from ramp_models.kernels.gauge import Gauge
-from ramp_models.kernels.jit import add_scaled, combine, copy, dot, fill, inlined, kernel, largest_positive
+from ramp_models.kernels.jit import add_scaled, combine, copy, dot, fill, inlined, internal, kernel, largest_positive
 
 CUTS, CLOCK, WORK, WORK_LIMIT, ORACLE_WORK, FAILED_LEANS = range(6)  # the counters
 _VIOLATION = 1e-10
@@ -179,7 +179,7 @@ def _pivot(inverse: Floats, rates: Floats, leaving: int, scratch: Floats) -> Non
     copy(inverse[leaving], scratch)
 
 
-@kernel
+@internal
 def _refactorise(lp: Polytope) -> None:
     """Invert the basis afresh, with partial pivoting, and refine its multipliers."""
     scratch, rates, width = lp.scratch[0], lp.scratch[1], len(lp.point)
@@ -203,7 +203,7 @@ def _refactorise(lp: Polytope) -> None:
         add_scaled(lp.multipliers, -1.0, rates)
 
 
-@kernel
+@internal
 def _dual_simplex(lp: Polytope, enough: float) -> float:
     row, rates, width = lp.scratch[0], lp.scratch[1], len(lp.point)
     for _ in range(60 * width):
@@ -231,7 +231,7 @@ def _dual_simplex(lp: Polytope, enough: float) -> float:
     return dual_bound(lp, -1, 0.0)
 
 
-@kernel
+@internal
 def optimise(lp: Polytope, enough: float) -> float:
     """Maximise over the pooled cuts from the current basis, until the bound is below `enough` or the work is done.
 

@@ -5,6 +5,7 @@ from scipy import sparse
 
 from ramp_models.arrays import Floats, Mask, Matrix
 from ramp_models.problems.base import EPSILON, dense
+from ramp_models.problems.frame import sampled_rows, typical_sizes
 
 _TOLERANCE = 1e-7  # as in R's lm
 _FAR = 100.0  # in typical spreads
@@ -16,8 +17,7 @@ _MOST_WORK = 1e11
 def typical_spreads(X: Floats) -> tuple[Floats, Floats]:
     """Each column's median, and the median distance from it of the cells that differ. That is 0 if none does."""
     centre = np.partition(X, len(X) // 2, axis=0)[len(X) // 2]
-    distances = np.sort(np.abs(X - centre), axis=0)
-    return centre, distances[(np.count_nonzero(distances == 0, axis=0) + len(X) - 1) // 2, np.arange(X.shape[1])]
+    return centre, typical_sizes(X - centre)
 
 
 def _refuse_too_large(X: Matrix) -> None:
@@ -31,7 +31,7 @@ def _refuse_too_large(X: Matrix) -> None:
 
 def _centre_and_row_scales(X: Matrix) -> tuple[Floats, Floats]:
     """Scaling a row, with its 1 for the offset, keeps the rank. So far rows are drawn in, to hide no other."""
-    centre, spreads = typical_spreads(dense(X[:: -(-X.shape[0] // max(min(200, 2_000_000 // X.shape[1]), 9))]))
+    centre, spreads = typical_spreads(dense(X[sampled_rows(*X.shape, 200)]))
     inverse = np.divide(1 / _FAR, spreads, out=np.zeros(len(spreads)), where=spreads > 0)
     if sparse.issparse(X):
         sizes = sparse.csr_array(

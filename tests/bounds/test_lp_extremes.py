@@ -5,15 +5,39 @@ import pytest
 from scipy import sparse
 
 import ramp_models as rm
-from exact_lp import exact_objective, exact_optimum, huge_problem
+from oracles import optimum, true_value
+
+HUGE_KINDS = ["one cell", "one column", "scattered", "one row", "timestamps", "heavy", "light", "heavy and far"]
 
 
-def test_huge_cells_and_weights_leave_the_exact_optimum_proved(case):
-    problem = huge_problem(case, n=9)
-    best, result = exact_optimum(problem), rm.solve(problem, threads=1, start=None if case % 3 else "auto")
+def huge_problem(seed, n=9):
+    random, kind = np.random.default_rng(seed), HUGE_KINDS[seed % len(HUGE_KINDS)]
+    d, y, weights = int(random.integers(2, 4)), np.where(np.arange(n) % 2, 1, -1), np.ones(n)
+    X = random.normal(size=(n, d)) + 0.2 * y[:, None]
+    X = np.round(3 * X) if random.random() < 0.3 else X
+    code = random.choice([-1, 1]) * 10.0 ** random.integers(9, 19)
+    rows = random.choice(n, random.integers(2, 5), replace=False)
+    if kind in ("one cell", "heavy and far"):
+        X[rows[0], random.integers(d)] = code
+    elif kind == "one column":
+        X[rows, random.integers(d)] = code
+    elif kind == "scattered":
+        X[rows, random.integers(d, size=len(rows))] = code
+    elif kind == "one row":
+        X[rows[0]] = code
+    elif kind == "timestamps":
+        X[:, 0] = 1.7e18 + np.round(X[:, 0] * 1e15)
+    if kind in ("heavy", "light", "heavy and far"):
+        weights[rows] = abs(code) ** (-1 if kind == "light" else 1)
+    return rm.NormSeparation(X, y, random.choice([1, 1.5, 2, 2, np.inf]), weights=weights)
+
+
+def test_huge_cells_and_weights_leave_the_optimum_proved(case):
+    problem = huge_problem(case)
+    best, result = optimum(problem), rm.solve(problem, threads=1, start=None if case % 3 else "auto")
     assert (result.status, result.dropped_columns) == ("optimal", ())
     assert result.bound <= best * (1 + 1e-7) + 1e-12
-    assert exact_objective(problem, result.hyperplane) == pytest.approx(best, rel=1.1e-4, abs=1e-12)
+    assert true_value(problem, result.hyperplane) == pytest.approx(best, rel=1.1e-4, abs=1e-12)
 
 
 def with_a_free_huge_cell(p, code):
@@ -29,7 +53,7 @@ def with_a_free_huge_cell(p, code):
 def test_a_huge_cell_on_its_own_side_changes_nothing(p, code):
     problem, best = with_a_free_huge_cell(p, code)
     assert rm.heuristic(problem).objective == pytest.approx(best, rel=1e-3)
-    for backend in ("native",):
+    for backend in ("native", "highs"):
         result = rm.solve(problem, backend=backend)
         assert (result.status, result.objective) == ("optimal", pytest.approx(best, rel=1e-4))
 
