@@ -5,6 +5,7 @@ nav:
   - Problems: problems.md
   - Heuristics and estimators: heuristics.md
   - Exact search: search.md
+  - Bounds: bounds.md
   - Engines: engines.md
   - Warm starts: warm-starts.md
   - Results: results.md

@@ -1,10 +1,11 @@
 """The heuristic's part in an exact search."""
 
+import math
 from collections.abc import Iterator
 
 from ramp_models.heuristics.descent import new_descent
 from ramp_models.incumbent import FramedIncumbent
-from ramp_models.problems import NormSeparation
+from ramp_models.problems import MarginProblem
 from ramp_models.result import StartReport
 
 
@@ -20,6 +21,7 @@ class Companion:
         self._rounds: Iterator[bool] = self._descent.rounds() if heuristic else iter(())
         entries = incumbent.problem.n * incumbent.problem.d
         self._interval = self._next_round = max(30_000 * entries, 10_000_000)
+        self._seen = math.inf
         self._rest_due: float | None = max(3e8, 3000 * entries) if heuristic else None
 
     def _round(self) -> bool:
@@ -38,7 +40,7 @@ class Companion:
             return
         problem = self._incumbent.problem
         # On many points the margin problems' descent has only a few rounds.
-        if in_full or (problem.n > 3000 and not isinstance(problem, NormSeparation)):
+        if in_full or (problem.n > 3000 and isinstance(problem, MarginProblem)):
             self._finish()
         else:
             self._round()
@@ -48,13 +50,18 @@ class Companion:
         """Without the heuristic, the search still needs some plane to set out from."""
         if not self._heuristic:
             self._descent.begin()
+        self._seen = self._ledger.objective
 
     def refit(self) -> None:
         self._descent.refit()
 
     def keep_up(self, work: int) -> None:
+        """After each job. A plane that a search has found is brought to its local optimum."""
+        if self._ledger.objective < self._seen:
+            self.refit()
         if self._rest_due is not None and work >= self._rest_due:
             self._finish()
         elif work >= self._next_round:
             self._next_round = work + max(self._interval, work // 8)
             self._round()
+        self._seen = self._ledger.objective

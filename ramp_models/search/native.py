@@ -1,69 +1,74 @@
-"""Runs the searches' dives on all the threads allowed, sharing one incumbent and one bound."""
+"""One native run: a start, then the portfolio's jobs, which share one incumbent and one bound."""
 
 import math
-import os
-from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
+from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
+from scipy import sparse
 
 from ramp_backends.adapter import Settings, Stop
+from ramp_backends.tight import cores
+from ramp_models.arrays import Floats
 from ramp_models.blas import one_blas_thread
 from ramp_models.incumbent import FramedIncumbent
-from ramp_models.problems import LinearSeparation
 from ramp_models.problems.region import UNDECIDED, Region
-from ramp_models.search import portfolio
 from ramp_models.search.companion import Companion
-from ramp_models.search.dive import Harvest, Tally, new_tally
+from ramp_models.search.cover import incidence
+from ramp_models.search.crew import Pace, run_jobs
+from ramp_models.search.method import Effort, Goal, Job, Method, Turn, followed
 from ramp_models.search.neighbourhood import neighbourhood
+from ramp_models.search.portfolio import Portfolio, check_choice
 from ramp_models.search.tree import Tree
 
 LEAST_DIVE, _MOST_DIVE = 300_000, 20_000_000  # work: dives lengthen as the search goes on
 _ALONE = 2_000_000  # work before other threads are worth waking
 _MOST_CUTS = 300  # handed to an engine, which keeps the model within the free licences
+_MOST_ENTRIES, _MOST_DIMENSIONS = 50_000_000, 1000  # held dense
+_RANKS_SHARE = 0.2  # of the work so far, spent on rank cuts for an engine
 WORK_LIMIT = "work limit"
 
-
-def _cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+Assignment = Callable[[Turn], tuple[Method, Job] | None]
 
 
 class NativeSearch:
-    """With `heuristic`, descent gives the start. `only` names a single search."""
+    """With `heuristic`, descent gives the start. `only` names a single search, or the bounds to run first."""
 
     def __init__(self, incumbent: FramedIncumbent, settings: Settings, heuristic: bool, only: str | None) -> None:
         self._incumbent, self._ledger, self._settings, self._only = incumbent, incumbent.ledger, settings, only
+        check_choice(incumbent.problem, only)
         self._companion = Companion(incumbent, settings.seed, heuristic)
-        portfolio.check_choice(incumbent.problem, only)
-        self._portfolio: portfolio.Portfolio | None = None
-        self._trees: list[Tree] = []
+        self._goal = Goal(incumbent, settings.gap, settings.cutoff)
+        self._portfolio: Portfolio | None = None
         self._work = self._promised_nodes = 0
-        self._whole_counts = isinstance(problem := incumbent.problem, LinearSeparation) and problem.counts_whole_points
-
-    def _cutoff(self) -> float:
-        level, given = self._incumbent.level, self._settings.cutoff
-        # Half of the gap is kept back, so that the answer is well within it.
-        own = min(level * (1 - self._settings.gap / 2), level - 1 + 1e-3 if self._whole_counts else level)
-        return own if given is None else min(own, given + 1e-6 * abs(given))
+        self._bound = 0.0
 
     @property
     def bound(self) -> float:
-        return max((min(tree.bound, self._cutoff()) for tree in self._trees), default=0.0)
+        """The best of all the methods."""
+        return min(self._bound, self._goal.cutoff)
+
+    @property
+    def _trees(self) -> list[Tree]:
+        return self._portfolio.trees if self._portfolio else []
 
     def _begin(self) -> None:
-        incumbent, ledger = self._incumbent, self._ledger
-        self._companion.start(in_full=self._settings.node_limit is not None or not portfolio.within_reach(incumbent))
+        ledger, (n, d) = self._ledger, self._incumbent.problem.X.shape
+        within_reach = n * d <= _MOST_ENTRIES and min(n, d) <= _MOST_DIMENSIONS
+        self._companion.start(in_full=self._settings.node_limit is not None or not within_reach)
         if not ledger.out_of_time and self._settings.node_limit != 0:
             self._companion.ensure_plane()
-            if portfolio.within_reach(incumbent) and not ledger.proved:
+            if within_reach and not (ledger.proved or ledger.out_of_time):
                 with ledger.timing("search"):
-                    self._portfolio = portfolio.Portfolio(incumbent, self._settings, self._only)
-                self._trees = self._portfolio.trees
+                    self._portfolio = Portfolio(self._goal, self._settings, self._only)
 
     def _stop(self, most_work: float) -> str | None:
         settings, nodes = self._settings, self._ledger.stats.search_nodes
-        settled = self._incumbent.problem.rounded_bound(self.bound) >= self._cutoff()
-        if self._ledger.proved or (self._trees and settled):
+        settled = bool(self._trees) and self._goal.met_by(self._bound)
+        if settled and self.bound == math.inf:
+            return Stop.INFEASIBLE
+        if self._ledger.proved or settled:
             beyond = settled and settings.cutoff is not None and settings.cutoff <= self.bound
             return Stop.CUTOFF if beyond else Stop.GAP
         if self._ledger.out_of_time:
@@ -74,83 +79,90 @@ class NativeSearch:
             self._ledger.reason = "the data is too large for an exact search"
             return Stop.PRECISION
         # A search that ends unsettled met the limit of precision. The other gets as much work again, and some.
-        unsettled = [tree.work for tree in self._trees if tree.finished]
+        unsettled = [tree.work for tree in self._trees if tree.spent]
         if len(unsettled) == len(self._trees) or (unsettled and self._work > 2 * max(unsettled) + 2e9):
             return Stop.PRECISION
         return WORK_LIMIT if self._work >= most_work else None
 
-    def _new_tally(self) -> Tally:
+    def _next_job(self, assign: Assignment, pace: Pace, most_work: float, slot: int) -> Job | None:
         limit = self._settings.node_limit
         nodes = 2**40 if limit is None else limit - self._ledger.stats.search_nodes - self._promised_nodes
-        tally = new_tally(
-            self._incumbent.level, self._cutoff(), int(np.clip(self._work / 8, LEAST_DIVE, _MOST_DIVE)), nodes
-        )
-        self._promised_nodes += 0 if limit is None else nodes
-        return tally
+        horizon = min(pace.work_left(self._work), most_work - self._work)
+        work = int(min(max(self._work / 8, LEAST_DIVE), _MOST_DIVE))
+        if nodes <= 0 or (assigned := assign(Turn(slot, work, nodes, horizon))) is None:
+            return None
+        promised = 0 if limit is None else nodes
+        self._promised_nodes += promised
+        return followed(assigned[1], partial(self._collect, assigned[0], promised))
 
-    def _collect(self, tree: Tree, slot: int, tally: Tally, harvest: Harvest) -> None:
-        tree.floor = min(tree.floor, tally.floor)
-        tree.give_back(slot, harvest.batches)
-        work = tally.work + 50_000  # a dive's share of Python
-        tree.work, self._work = tree.work + work, self._work + work
-        self._ledger.stats.search_nodes += int(tally.nodes)
-        self._promised_nodes -= 0 if self._settings.node_limit is None else tally.node_limit
-        if harvest.offer is not None and harvest.offer():
-            self._companion.refit()
+    def _collect(self, method: Method, promised: int, effort: Effort) -> None:
+        self._work += effort.work
+        self._ledger.stats.search_nodes += effort.nodes
+        self._promised_nodes -= promised
         self._companion.keep_up(self._work)
+        self._claim(method)
 
-    def _dive(self, pool: ThreadPoolExecutor, threads: int, report_bound: bool, most_work: float) -> str:
-        running: dict[Future[Harvest], tuple[Tree, int, Tally]] = {}
-        idle = list(range(threads))[::-1]
-        while (stop := self._stop(most_work)) is None or running:
-            while stop is None and idle and self._portfolio and (tree := self._portfolio.next_tree()):
-                if (tally := self._new_tally()).node_limit <= 0:
-                    break
-                batch = tree.take(slot := idle[-1])
-                if threads == 1 or self._work < _ALONE:
-                    self._collect(tree, slot, tally, batch.explore(slot, batch.nodes, tally))
-                    break
-                running[pool.submit(batch.explore, idle.pop(), batch.nodes, tally)] = tree, slot, tally
-            for future in wait(running, return_when=FIRST_COMPLETED).done if running else ():
-                tree, slot, tally = running.pop(future)
-                self._collect(tree, slot, tally, future.result())
-                idle.append(slot)
-            if report_bound:
-                self._incumbent.set_bound(self.bound)
-        return stop
+    def _claim(self, method: Method) -> None:
+        if (bound := min(method.bound, self._goal.cutoff)) > self._bound:
+            self._bound = bound
+            self._incumbent.claim(bound, method.name)
+
+    def _work_on(self, assign: Assignment, most_work: float, going: Callable[[], bool]) -> None:
+        next_job = partial(self._next_job, assign, Pace(self._ledger, self._work), most_work)
+        with self._ledger.timing("search"):
+            run_jobs(self._settings.threads or cores(), next_job, going, lambda: self._work < _ALONE)
 
     @one_blas_thread()
     def run(self, report_bound: bool, most_work: float = math.inf) -> str:
         """Search until proof or a limit, and say which."""
         self._begin()
-        threads = self._settings.threads or _cores()
-        with self._ledger.timing("search"), ThreadPoolExecutor(threads) as pool:
-            stop = self._dive(pool, threads, report_bound, most_work)
-            self._ledger.steps += [tree.search.name for tree in self._trees if tree.begun]
-            bound = self.bound
-            if self._portfolio and self._portfolio.directions:
-                self._portfolio.directions.space.refit()
-            if report_bound:
-                self._incumbent.set_bound(bound)
+        if portfolio := self._portfolio:
+            self._work_on(portfolio.job, most_work, lambda: self._stop(most_work) is None)
+            for method in portfolio.methods:
+                self._claim(method)
+            self._ledger.steps += dict.fromkeys(method.name for method in portfolio.methods if method.work)
+        stop = self._stop(most_work)
+        assert stop is not None
+        if portfolio and portfolio.directions:
+            with self._ledger.timing("search"):
+                portfolio.directions.space.refit()
         return stop
+
+    @one_blas_thread()
+    def _ranks(self, portfolio: Portfolio) -> tuple[sparse.csr_array, Floats] | None:
+        """The strongest rank cuts, after some work on them alone."""
+        ledger = self._ledger
+        most_work = self._work * (1 + _RANKS_SHARE) + 1e7
+        with ledger.half_of_the_time_left():
+            self._work_on(
+                portfolio.counting_job,
+                most_work,
+                lambda: self._work < most_work and portfolio.counting and not ledger.out_of_time,
+            )
+        ranks = sorted((rank for rank in portfolio.ranks() if rank[1] > 0), key=lambda rank: -rank[1])[:_MOST_CUTS]
+        if not ranks:
+            return None
+        return incidence([points for points, _ in ranks], self._incumbent.problem.n), np.array([r for _, r in ranks])
 
     def remainder(self) -> tuple[Region, float, float]:
         """A region for an engine, a bound on the planes inside it, and one on the planes outside."""
-        incumbent, problem = self._incumbent, self._incumbent.problem
-        if not self._trees:
-            if self._ledger.proved:
-                return neighbourhood(incumbent), 0.0, math.inf
-            return Region.everything(problem.n, problem.d), 0.0, math.inf
-        tree, cutoff = max(self._trees, key=lambda tree: tree.bound), self._cutoff()
-        region, inside = neighbourhood(incumbent), 0.0
-        batches = [batch for batch in tree.open_batches() if batch.nodes[:, 0].min() < cutoff]
-        if problem.rounded_bound(tree.floor) < cutoff:  # unsettled nodes were dropped, so the engine gets everything
+        incumbent, problem, portfolio = self._incumbent, self._incumbent.problem, self._portfolio
+        if not (portfolio and portfolio.trees) or incumbent.plane is None:
+            known = incumbent.plane is not None and self._ledger.proved
+            return neighbourhood(incumbent) if known else Region.everything(problem.n, problem.d), self.bound, math.inf
+        ranks = None if self._goal.met_by(self._bound) else self._ranks(portfolio)
+        tree, region, cutoff = (
+            max(self._trees, key=lambda tree: tree.bound),
+            neighbourhood(incumbent),
+            self._goal.cutoff,
+        )
+        batches = [] if self._goal.met_by(self._bound) else tree.open_batches()
+        if not self._goal.met_by(max(tree.floor, self._bound)):  # unsettled nodes were dropped, so the engine gets all
             batches = tree.search.roots()
         if batches:
-            hull, inside = tree.search.hull(batches), tree.bound
-            lost = problem.outliers(incumbent.plane or problem.trivial_plane())
+            hull, lost = tree.search.hull(batches), problem.outliers(incumbent.plane)
             decisions = np.where(hull.decisions == 1 + lost, hull.decisions, UNDECIDED)
             region = Region(np.minimum(region.lower, hull.lower), np.maximum(region.upper, hull.upper), decisions)
-        if self._portfolio and (directions := self._portfolio.directions):
+        if directions := portfolio.directions:
             region = replace(region, cuts=directions.space.cuts(_MOST_CUTS if batches else 6 * problem.d))
-        return region, inside, cutoff
+        return replace(region, ranks=ranks), self.bound, cutoff

@@ -3,17 +3,24 @@
 import heapq
 import itertools
 import math
+from collections.abc import Callable
+from functools import partial
 
-from ramp_models.search.dive import Batch, Search
+from ramp_models.search.dive import Batch, Harvest, Search, Tally, new_tally
+from ramp_models.search.method import Effort, Goal, Job, Method, Turn
 
 _MOST_BYTES = 200_000_000
+PYTHON_WORK = 50_000  # around each dive
 
 
-class Tree:
-    """Dives start from the weakest bound. Once memory is short they start from the newest nodes, which frees it."""
+class Tree(Method):
+    """Dives start from the weakest bound. Once memory is short they start from the newest nodes, which frees it.
 
-    def __init__(self, search: Search) -> None:
-        self.search, self.work, self.floor = search, 0, math.inf
+    Nodes are pruned at the goal's cutoff, or at `aim` if that is less. Either may fall on the way, but never rise.
+    """
+
+    def __init__(self, search: Search, goal: Goal, aim: float = math.inf) -> None:
+        self.search, self.name, self._goal, self.aim, self.floor = search, search.name, goal, aim, math.inf
         self._heap: list[tuple[float, int, Batch]] = []
         self._overflow: list[tuple[float, int, Batch]] = []
         self._diving: dict[int, tuple[float, int, Batch]] = {}
@@ -38,36 +45,49 @@ class Tree:
                 start = end
 
     @property
-    def waiting(self) -> bool:
-        return bool(self._heap or self._overflow or not self.begun)
+    def cutoff(self) -> float:
+        return min(self.aim, self._goal.cutoff)
 
-    @property
-    def finished(self) -> bool:
-        return not self.waiting and not self._diving
-
-    def begin(self) -> None:
+    def _begin(self) -> None:
         if not self.begun:
             self.add(self.search.roots())
             self.begun = True
 
-    def take(self, slot: int) -> Batch:
-        self.begin()
-        self._diving[slot] = self._overflow.pop() if self._overflow else heapq.heappop(self._heap)
-        return self._diving[slot][2]
+    def _job(self, turn: Turn) -> Job | None:
+        self._begin()
+        if not (self._heap or self._overflow):
+            self.spent = not self._diving
+            return None
+        self._diving[turn.slot] = self._overflow.pop() if self._overflow else heapq.heappop(self._heap)
+        batch, tally = (
+            self._diving[turn.slot][2],
+            new_tally(self._goal.incumbent.level, self.cutoff, turn.work, turn.nodes),
+        )
 
-    def give_back(self, slot: int, batches: list[Batch]) -> None:
-        self.add(batches)
+        def dive() -> Callable[[], Effort]:
+            return partial(self._collect, turn.slot, tally, batch.explore(turn.slot, batch.nodes, tally))
+
+        return dive
+
+    def _collect(self, slot: int, tally: Tally, harvest: Harvest) -> Effort:
+        self.floor = min(self.floor, float(tally.floor))
+        self.add(harvest.batches)
         self._bytes -= self._diving.pop(slot)[2].nodes.nbytes + 400
+        if harvest.offer is not None:
+            harvest.offer()
+        self.spent = not self._diving and self._open_bound >= self.cutoff
+        return Effort(int(tally.work) + PYTHON_WORK, int(tally.nodes))
 
     @property
-    def open_bound(self) -> float:
+    def _open_bound(self) -> float:
         entries = itertools.chain(self._heap[:1], self._overflow, self._diving.values())
         return min((entry[0] for entry in entries), default=math.inf if self.begun else 0.0)
 
     @property
     def bound(self) -> float:
-        return min(self.floor, self.open_bound)
+        return min(self.floor, self._open_bound, self.cutoff)
 
     def open_batches(self) -> list[Batch]:
-        self.begin()
-        return [entry[2] for entry in itertools.chain(self._heap, self._overflow, self._diving.values())]
+        self._begin()
+        entries = itertools.chain(self._heap, self._overflow, self._diving.values())
+        return [batch for bound, _, batch in entries if bound < self.cutoff]

@@ -1,0 +1,134 @@
+"""Trading points between groups, so that no group has a plane of its own that is much better than the incumbent.
+
+It only chooses the groups, and any groups give a valid bound. Local search finds planes that overfit some group, and
+a pool keeps them for all. A trade must raise a soft minimum over the pool: being soft, it carries over to planes not
+yet seen.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from ramp_models.arrays import Floats, Integers
+from ramp_models.heuristics.local_search import LocalSearch
+from ramp_models.problems import MarginProblem
+
+_POOL = 1024
+_MOST_ENTRIES = 400_000  # losses of the pool's planes on two groups
+_CANDIDATES = 48  # from each group
+_SWAPS, _MOVES = 8, 30
+_SOFTNESS = 1.0  # times the deviation of a group's loss
+
+
+@dataclass(frozen=True)
+class Group:
+    """Its problem has the share `len(members) / n` of the penalty."""
+
+    whole: MarginProblem
+    members: Integers
+
+    @property
+    def share(self) -> float:
+        """What the value of `problem` counts for."""
+        return len(self.members) / self.whole.n if self.whole.penalty_term.degree else 1.0
+
+    @property
+    def problem(self) -> MarginProblem:
+        whole, members = self.whole, self.members
+        return whole.replace(
+            X=whole.X[members], y=whole.y[members], weights=whole.weights[members], C=whole.C / self.share
+        )
+
+
+@dataclass(frozen=True)
+class Pool:
+    """The incumbent, then the newest planes that were found for any group."""
+
+    planes: Floats
+    penalties: Floats
+
+    def joined(self, problem: MarginProblem, incumbent: Floats, found: Floats) -> "Pool":
+        planes = np.vstack([incumbent, found[np.isfinite(found).all(axis=1)]])
+        penalties = [problem.penalty_term.value(w) for w in planes[:, :-1]]
+        return Pool(np.vstack([planes, self.planes[1:]]), np.append(penalties, self.penalties[1:])).first(_POOL)
+
+    def first(self, count: int) -> "Pool":
+        return Pool(self.planes[:count], self.penalties[:count])
+
+    def affordable_on(self, points: int) -> "Pool":
+        return self.first(max(_MOST_ENTRIES // points, 64))
+
+
+class _Table:
+    """What the pool's planes cost on a group's points, in units of an ordinary outlier."""
+
+    def __init__(self, group: Group, pool: Pool, unit: float) -> None:
+        whole, self.members = group.whole, group.members.copy()
+        margins = group.problem.signed_rows() @ pool.planes.T + 1e-6
+        costs = np.minimum(whole.costs[self.members] / unit, 1e3)
+        self.losses = (whole.losses(margins) * costs[:, None]).astype(np.float32)
+        penalties = np.minimum(pool.penalties / unit, 1e30)
+        self.totals = self.losses.sum(axis=0, dtype=float) + group.share * penalties
+        # Only like is traded for like, so each group keeps both classes and its part of the incumbent's cost.
+        self.kinds = 2 * (margins[:, 0] < (1 + whole.loss.kink) / 2) + (whole.y[self.members] > 0)
+
+
+def _soft_minimum(totals: Floats, softness: float) -> tuple[float, Floats]:
+    """And its gradient."""
+    shares = np.exp((totals.min() - totals) / softness)
+    return float(totals.min() - softness * np.log(shares.sum())), (shares / shares.sum()).astype(np.float32)
+
+
+def _swap(first: _Table, second: _Table) -> None:
+    """Each trade is the best by a quadratic model of the soft minima, and is then checked on the pool."""
+    softness = _SOFTNESS * np.sqrt(1 + (first.totals.min() + second.totals.min()) / 2)
+    for _ in range(_SWAPS):
+        (value, shares), (other_value, other_shares) = (_soft_minimum(t.totals, softness) for t in (first, second))
+        gains = first.losses @ (other_shares - shares), second.losses @ (shares - other_shares)
+        chosen = [np.argsort(-gain)[:_CANDIDATES] for gain in gains]
+        root = np.sqrt((shares + other_shares) / np.float32(2 * softness))
+        given, taken = (table.losses[rows] * root for table, rows in zip((first, second), chosen, strict=True))
+        given, taken = (part - np.outer(part @ root / (root @ root), root) for part in (given, taken))
+        scores = 2 * given @ taken.T + (gains[0][chosen[0]] - np.einsum("ij,ij->i", given, given))[:, None]
+        scores += gains[1][chosen[1]] - np.einsum("ij,ij->i", taken, taken)
+        alike = first.kinds[chosen[0], None] == second.kinds[chosen[1]]
+        row, column = np.unravel_index(np.argmax(np.where(alike, scores, -np.inf)), scores.shape)
+        i, j = chosen[0][row], chosen[1][column]
+        change = second.losses[j] - first.losses[i]
+        after = _soft_minimum(first.totals + change, softness)[0] + _soft_minimum(second.totals - change, softness)[0]
+        if not (alike[row, column] and after > value + other_value + 1e-3):
+            return
+        first.totals, second.totals = first.totals + change, second.totals - change
+        first.members[i], second.members[j] = second.members[j], first.members[i]
+        first.losses[i], second.losses[j] = second.losses[j], first.losses[i].copy()
+
+
+@dataclass(frozen=True)
+class Trade:
+    groups: list[Group]
+    planes: Floats
+    work: int
+
+
+def trade(pair: list[Group], pool: Pool, seed: int) -> Trade:
+    """The two groups after some trades, and new planes for each."""
+    whole, random, count = pair[0].whole, np.random.default_rng(seed), sum(len(group.members) for group in pair)
+    pool, unit = pool.affordable_on(count), float(np.median(whole.costs[pair[0].members]))
+    tables = [_Table(group, pool, unit * whole.loss.cap) for group in pair]
+    _swap(*tables)
+    groups, found = [Group(whole, table.members) for table in tables], []
+    for group, table in zip(groups, tables, strict=True):
+        local = LocalSearch(group.problem, random)
+        for luck in (0, 1):
+            start = pool.planes[np.argmin(table.totals - luck * random.gumbel(size=len(table.totals)))]
+            found.append(local.improve(start, _MOVES, heat=1.0))
+    return Trade(groups, np.array(found), 1_200_000 + count * (12 * len(pool.planes) + 600 * whole.d))
+
+
+def best_plane(group: Group, pool: Pool, seed: int) -> Floats:
+    """A start for the group's search."""
+    pool = pool.affordable_on(len(group.members))
+    totals = _Table(group, pool, float(np.median(group.whole.costs[group.members]))).totals
+    return LocalSearch(group.problem, np.random.default_rng(seed)).improve(
+        pool.planes[np.argmin(totals)], 2 * _MOVES, 1.0
+    )

@@ -1,0 +1,63 @@
+"""Each method's own bound and ranks against enumeration, after every job. A result would hide them behind its plane."""
+
+import math
+
+import numpy as np
+import pytest
+
+import ramp_models as rm
+from awkward import HUGE, SHAPES, awkward_data, extreme_weights, with_huge_cells
+from oracles import assert_proved, assert_true, optimum
+from ramp_backends.adapter import Settings
+from ramp_models.incumbent import FramedIncumbent
+from ramp_models.ledger import Ledger
+from ramp_models.search.method import Goal, Turn
+from ramp_models.search.portfolio import Portfolio
+
+FORCED = ["ladder", "groups", "counts", "cover"]
+
+
+def varied_problem(case):
+    random = np.random.default_rng(case)
+    kind, d = case % 3, int(random.integers(1, 3))
+    X, y = awkward_data(random, SHAPES[case % len(SHAPES)], 9 if kind == 0 else 14, d)
+    X = with_huge_cells(random, X, random.choice(HUGE)) if random.random() < 0.25 else X
+    weights = [None, random.integers(1, 4, len(y)), random.lognormal(size=len(y)), extreme_weights(random, len(y))]
+    variant = {"weights": weights[random.integers(4)]} | ({"C": random.choice([0.1, 1, 100])} if kind < 2 else {})
+    return (rm.RampLoss, rm.HardMargin, rm.LinearSeparation)[kind](X, y, **variant)
+
+
+def least_errors(problem, points):
+    """The fewest errors on these points, by weight, among the planes that ranks must hold for."""
+    if np.ptp(problem.y[points]) == 0:
+        return 0
+    part = problem.replace(X=problem.X[points], y=problem.y[points], weights=problem.weights[points])
+    if isinstance(problem, rm.LinearSeparation):
+        return optimum(part)
+    return optimum(rm.LinearSeparation(part.X, part.y, weights=part.weights, max_features=part.max_features))
+
+
+def test_no_method_ever_passes_the_optimum(case):
+    problem = varied_problem(case)
+    best, incumbent = optimum(problem), FramedIncumbent(problem, Ledger("native"))
+    incumbent.offer_start(problem.trivial_plane())
+    portfolio = Portfolio(Goal(incumbent, 1e-4), Settings(seed=case), "groups")
+    for method in portfolio.methods[::-1]:  # the trees come last, so the others have a poor incumbent to prune at
+        for _ in range(12):
+            if job := method.job(Turn(0, 100_000, 1000, 3e7 if case % 2 else math.inf)):
+                job()()
+            assert incumbent.bound_outward(method.bound) <= best * (1 + 1e-7), method.name
+    for points, rank in portfolio.ranks()[:8]:
+        assert rank <= least_errors(problem, points) * (1 + 1e-7)
+
+
+@pytest.mark.parametrize("name", FORCED)
+@pytest.mark.parametrize("kind", [rm.RampLoss, rm.HardMargin, rm.LinearSeparation])
+def test_a_forced_method_gives_a_bound_and_then_leaves_the_proof_to_the_trees(kind, name):
+    problem = kind(*rm.data.type_b(120, 3, seed=1))
+    best, options = rm.solve(problem).objective, {"search": name}
+    short = rm.solve(problem, options=options, node_limit=3000 if name == "ladder" else 400, threads=1)
+    assert_true(short, problem, best)
+    assert short.bound > 0.1 * best
+    small = kind(*rm.data.type_b(12, 2, seed=1))
+    assert_proved(rm.solve(small, options=options, threads=2), small, rm.solve(small).objective)

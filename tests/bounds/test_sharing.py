@@ -1,0 +1,67 @@
+"""The scheduler, under budgets of counted work."""
+
+import numpy as np
+import pytest
+
+import ramp_models as rm
+from ramp_backends.adapter import Settings
+from ramp_models.incumbent import FramedIncumbent
+from ramp_models.ledger import Ledger
+from ramp_models.search import NativeSearch, portfolio
+
+
+def searched(problem, work, threads=1, only=None):
+    """From least squares, which keeps the heuristic's time out of the tests."""
+    plane = np.linalg.lstsq(problem.signed_rows(), np.ones(problem.n))[0]
+    incumbent = FramedIncumbent(problem, Ledger("native"))
+    incumbent.offer(rm.Hyperplane.of(3 * plane))
+    search = NativeSearch(incumbent, Settings(threads=threads), heuristic=False, only=only)
+    return search, incumbent.ledger.result(search.run(True, most_work=work))
+
+
+@pytest.fixture(autouse=True)
+def _impatient(monkeypatch):
+    monkeypatch.setattr(portfolio, "_QUIET", 2e7)
+
+
+OUT_OF_REACH = {
+    "ramp": lambda: rm.RampLoss(*rm.data.type_b(400, 8, outliers=0)),
+    "hard-margin": lambda: rm.HardMargin(*rm.data.type_b(400, 8, outliers=0), C=10),
+    "lsp": lambda: rm.LinearSeparation(*rm.data.type_b(800, 8, outliers=0)),
+    "norm": lambda: rm.NormSeparation(*rm.data.type_b(300, 18, outliers=0)),
+}
+
+
+@pytest.mark.parametrize("name", OUT_OF_REACH)
+def test_the_bound_beats_the_trees_own_and_rises_with_the_work(name):
+    problem = OUT_OF_REACH[name]()
+    (_, short), (search, long) = searched(problem, 5e7), searched(problem, 5e8, threads=2)
+    own = max(tree.bound for tree in search._trees)
+    assert long.status == "feasible"
+    assert search.bound > 1.15 * own
+    assert long.bound > 1.1 * short.bound
+
+
+def test_one_thread_repeats_exactly():
+    first, second = (searched(OUT_OF_REACH["ramp"](), 3e8)[1] for _ in range(2))
+    assert any("groups" in step for step in first.steps)
+    assert (first.bound, first.hyperplane, first.stats) == (second.bound, second.hyperplane, second.stats)
+
+
+@pytest.mark.parametrize("problem", [rm.HardMargin(*rm.data.type_b(300, 5)), rm.RampLoss(*rm.data.type_b(70, 10))])
+def test_the_bounds_cost_a_proof_less_than_a_quarter(problem):
+    search, result = searched(problem, np.inf)
+    assert result.status == "optimal"
+    assert 1 < search._work / sum(tree.work for tree in search._trees) < 1.25
+
+
+@pytest.mark.parametrize("name", ["ramp", "hard-margin"])
+def test_rank_cuts_give_a_tight_model_a_strong_root(name):
+    problem = (rm.RampLoss if name == "ramp" else rm.HardMargin)(*rm.data.type_b(200, 10, outliers=0), C=10)
+    search, result = searched(problem, 3e8)
+    region, inside, _ = search.remainder()
+    members, ranks = region.ranks
+    assert np.all(members @ (problem.margins(result.hyperplane) <= 0) >= ranks)
+    assert inside >= result.bound
+    relaxed = rm.solve(problem.tight(region).model.relax(), backend="highs")
+    assert 0.3 * result.objective < relaxed.objective < result.objective
