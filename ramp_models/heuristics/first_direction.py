@@ -49,7 +49,7 @@ class _Start:
         """A sample is tried first, as it seldom separates."""
         for stride in sorted({self._stride, 1}, reverse=True):
             rows = self._rows(self._X[::stride], stride)
-            found = Separator(rows, self._problem.resolution).peel(np.ones(len(rows), dtype=bool), 0)[1]
+            found = Separator(rows).peel(np.ones(len(rows), dtype=bool), 0)[1]
             if found is None:
                 return
         self._incumbent.offer(Hyperplane(self._problem.widened(found[:-1] / self._spreads), found[-1]))

@@ -5,8 +5,10 @@ from typing import NamedTuple
 import numpy as np
 
 from ramp_models.arrays import Floats, Integers
+from ramp_models.kernels.basis import Svm
 from ramp_models.kernels.jit import combine, copy, dot, inlined, kernel
-from ramp_models.kernels.svm import REACHED, SOLVED, Svm, clear, exclude, include, new_svm, solve
+from ramp_models.kernels.svm import REACHED, SOLVED, clear, exclude, include, solve
+from ramp_models.kernels.svm_setup import new_svm
 
 
 class Annealer(NamedTuple):

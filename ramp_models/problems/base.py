@@ -30,8 +30,6 @@ def _largest_cell(X: Matrix) -> float:
 class Separation(ABC):
     """Two classes of points, to be separated by a hyperplane."""
 
-    resolution = 1e-12  # distances below this, in units of the data's spread, are rounding
-
     def __init__(self, X: Any, y: ArrayLike, *, weights: ArrayLike | None = None) -> None:
         self.X: Matrix = checked_features(X)
         self.y, self.classes = checked_labels(y, self.X.shape[0])

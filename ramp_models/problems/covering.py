@@ -21,7 +21,7 @@ _CONFLICTS_A_ROUND = 60
 def _separator(problem: "MarginProblem") -> "Separator":
     from ramp_models.kernels.conflicts import Separator
 
-    return Separator(problem.signed_rows(), problem.resolution)
+    return Separator(problem.signed_rows(), problem.origin, problem.feasible_set.rows)
 
 
 def covering(problem: "MarginProblem", region: Region) -> Formulation:

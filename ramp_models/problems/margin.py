@@ -190,7 +190,7 @@ class MarginProblem(Separation):
             return sparse.csr_array((0, self.n))
         from ramp_models.kernels.conflicts import Separator
 
-        separator = Separator(self.signed_rows(open_), self.resolution)
+        separator = Separator(self.signed_rows(open_), self.origin)
         return separator.sample(np.ones(count, bool), _CONFLICT_CUTS) @ sparse.eye_array(self.n, format="csr")[open_]
 
     def tight(self, region: Region) -> Formulation:

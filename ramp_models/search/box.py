@@ -1,134 +1,216 @@
 """Box search, for few features and any number of points."""
 
 import math
+from abc import ABC, abstractmethod
 from collections import defaultdict
 from functools import cached_property, partial
 
 import numpy as np
 
 from ramp_models.arrays import Floats
-from ramp_models.incumbent import FramedIncumbent
-from ramp_models.problems.region import UNDECIDED, Region
+from ramp_models.kernels.columns import EPSILON
+from ramp_models.problems.region import KEPT, OUTLIER, UNDECIDED, Region
 from ramp_models.search import counting_kernel, ramp_kernel
-from ramp_models.search.cells import Cells
+from ramp_models.search.cell_kernel import Leaves
+from ramp_models.search.cells import Cells, Sample, row_lengths
 from ramp_models.search.conflict import ConflictSearch
-from ramp_models.search.dive import Batch, Harvest, Tally, loaded
-from ramp_models.search.points import COUNT, Points
+from ramp_models.search.dive import Batch, Harvest, Offer, Tally, loaded
+from ramp_models.search.points import Points
+from ramp_models.search.ramp_blocks import SHRINKAGE, Blocks
+
+MOST_FEATURES = 14  # with more, box search is never the faster
+_LARGEST_CELL = 1e60  # keeps the squares of planes finite
+_DEPTH = 192
 
 
-class _BoxSearch:
+class BoxSearch(ABC):
+    """Seeks planes below `level`, and passes them to `offer`."""
+
     name = "box search"
 
-    def __init__(self, points: Points, incumbent: FramedIncumbent) -> None:
-        self._points, self._incumbent = points, incumbent
+    def __init__(self, points: Points, level: float, offer: Offer, sample: Sample | None = None) -> None:
+        self._points, self._level, self._offer, self._sample = points, level, offer, sample
+        self._conflicts = ConflictSearch(points, level, offer)
+
+    @staticmethod
+    def accepts(points: Points, level: float) -> bool:
+        sizes = points.rows.max(initial=0), -points.rows.min(initial=0), level, np.abs(points.sides).max(initial=0)
+        return len(points.rows) > 0 and max(sizes) < _LARGEST_CELL
+
+    def favour(self, level: float) -> float:
+        return 1 / self._conflicts.favour(level)
 
     @cached_property
-    def _cells(self) -> Cells:
-        return Cells.of(self._points)
+    def cells(self) -> Cells:
+        return Cells.of(self._points, self._level, self._sample)
+
+    @abstractmethod
+    def roots(self) -> list[Batch]:
+        """Nodes that between them hold an optimum."""
+
+    @abstractmethod
+    def divide(self, slot: int, nodes: Floats, tally: Tally, leaves: Leaves) -> Floats:
+        """Dive, set the cells that are small enough aside as leaves, and give the nodes that are still open."""
 
     def hull(self, batches: list[Batch]) -> Region:
-        box = self._cells.box(np.concatenate([batch.nodes for batch in batches]))
-        return Region(*box, np.full(len(self._points.index), UNDECIDED))
+        least, greatest = self.cells.extents(np.concatenate([batch.nodes for batch in batches]), self.cells.axes)
+        return Region(least.min(axis=0), greatest.max(axis=0), np.full(len(self._points.index), UNDECIDED))
 
 
-class RampBoxSearch(_BoxSearch):
-    def __init__(self, points: Points, incumbent: FramedIncumbent) -> None:
-        super().__init__(points, incumbent)
-        self._workspaces: dict[int, ramp_kernel.Ramps] = defaultdict(self._workspace)
+def new_leaves(smallest: float, most: int, node_width: int) -> Leaves:
+    return Leaves(smallest=smallest, nodes=np.empty((most, node_width)), filled=np.zeros(1, dtype=np.int64))
+
+
+class RampBoxSearch(BoxSearch):
+    @cached_property
+    def _workspaces(self) -> dict[int, ramp_kernel.Ramps]:
+        return defaultdict(self._workspace)
+
+    def _blocks(self) -> Blocks:
+        count, width = self.cells.rows.shape
+        size, depths = -(-count // 8) * 8, int(math.log(count + 8, 1 / SHRINKAGE)) + 2
+        memory, spare = np.zeros(int((width + 2) * size / (1 - SHRINKAGE)) + 1), np.zeros((7, size))
+        first = memory[: (width + 2) * size].reshape(-1, size)
+        first[:width, :count], first[width, :count] = self.cells.rows.T, self._points.costs
+        return Blocks(
+            cap=float(self._points.loss.cap),
+            rounding=(count + width + 16) * EPSILON,
+            memory=memory,
+            starts=np.zeros(depths, dtype=np.int64),
+            sizes=np.full(depths, size),
+            lost=np.full(depths, self._points.constant),
+            sloped=np.zeros((depths, width + 1)),
+            sloped_blur=np.zeros((depths, width)),
+            least_margins=spare[0],
+            greatest_margins=spare[1],
+            term_sizes=spare[2],
+            least_multipliers=spare[3],
+            greatest_multipliers=spare[4],
+            steps=spare[5],
+            reaches=spare[6],
+        )
 
     def _workspace(self) -> ramp_kernel.Ramps:
-        rows, costs = self._cells.rows, self._points.costs
-        count, width = rows.shape
-        size, depths = -(-count // 8) * 8, int(math.log(count + 8, 1 / ramp_kernel.SHRINKAGE)) + 2
-        lengths = np.linalg.norm(rows, axis=1)
-        least, most, steps, values, reaches = np.zeros((5, size))
-        workspace = ramp_kernel.Ramps(
-            np.zeros(int((width + 2) * size / (1 - ramp_kernel.SHRINKAGE)) + 1),
-            np.zeros(depths, dtype=np.int64),
-            np.full(depths, size),
-            np.zeros((depths, width + 1)),
-            self._cells.penalties,
-            np.append((costs / lengths) @ np.abs(rows), 1.3 * costs @ (1 / lengths)) / costs.sum(),
-            np.zeros((192, 3 * width + 5)),
-            least,
-            most,
-            steps,
-            values,
-            reaches,
-            np.zeros((2, width + 1)),
-            np.zeros(width),
+        geometry, blocks, size = self.cells.geometry, self._blocks(), self._points.d + 2
+        vectors = np.zeros((4, size))
+        # The kinks are on both sides of 0, which gives s more to do than a count does.
+        influence = np.append(geometry.influence[:-1], 1.3 * geometry.influence[-1])
+        return ramp_kernel.Ramps(
+            geometry=geometry._replace(influence=influence),
+            blocks=blocks,
+            leaves=new_leaves(1e-14, 64, 3 * size + 2),
+            stack=np.empty((_DEPTH, 3 * size + 2)),
+            prices=np.zeros(len(geometry.constraints)),
+            gradient=vectors[0],
+            signs=vectors[1],
+            paces=vectors[2],
+            ahead=vectors[3],
+            values=np.zeros(len(blocks.steps)),
+            plane=np.zeros(size - 1),
         )
-        workspace.blocks[: (width + 2) * size].reshape(-1, size)[:-1, :count] = np.vstack([rows.T, costs])
-        workspace.folded[0, -1] = self._points.constant
-        return workspace
+
+    def divide(self, slot: int, nodes: Floats, tally: Tally, leaves: Leaves) -> Floats:
+        workspace = self._workspaces[slot]
+        untouched = loaded(workspace.stack, nodes, tally)
+        ramp_kernel.explore(workspace if leaves is workspace.leaves else workspace._replace(leaves=leaves), tally)
+        left = np.concatenate([untouched, workspace.stack[: tally.top]])
+        left[:, -1] = leaves.nodes[: leaves.filled[0], -1] = 0  # the next dive has only the first block
+        return left
 
     def explore(self, slot: int, nodes: Floats, tally: Tally) -> Harvest:
         workspace = self._workspaces[slot]
-        untouched = loaded(workspace.stack, nodes, tally)
-        ramp_kernel.explore(workspace, tally)
-        left = np.concatenate([untouched, workspace.stack[: tally.top]])
-        left[:, -1] = 0  # the next dive has only the first block
-        offer = partial(self._incumbent.offer_vector, self._cells.axes @ workspace.plane) if tally.found else None
-        return Harvest([Batch(self.explore, left)], offer)
+        left = [Batch(self.explore, self.divide(slot, nodes, tally, workspace.leaves))]
+        if unsettled := workspace.leaves.filled[0]:
+            tally.floor = min(tally.floor, workspace.leaves.nodes[:unsettled, 0].min())
+        if not tally.found:
+            return Harvest(left)
+        return Harvest(left, partial(self._offer, self._points.lifted(self.cells.axes @ workspace.plane)))
 
     def roots(self) -> list[Batch]:
-        faces = self._cells.faces(self._points.constant)
-        middles = faces[:, 1:].reshape(len(faces), 2, -1).mean(axis=1)
-        return [Batch(self.explore, np.column_stack([faces, middles, np.zeros(len(faces))]))]
+        faces, size = self.cells.faces(self._points.constant), self._points.d + 2
+        middles = (faces[:, 1 : 1 + size] + faces[:, 1 + size :]) / 2
+        return [Batch(self.explore, np.concatenate([faces, middles, np.zeros((len(faces), 1))], axis=1))]
 
 
-class CountingBoxSearch(_BoxSearch):
-    def __init__(self, points: Points, incumbent: FramedIncumbent) -> None:
-        super().__init__(points, incumbent)
-        self._conflicts = ConflictSearch(points, incumbent)
-        self._workspaces: dict[int, counting_kernel.Counting] = defaultdict(self._workspace)
+class CountingBoxSearch(BoxSearch):
+    @cached_property
+    def _workspaces(self) -> dict[int, counting_kernel.Counting]:
+        return defaultdict(self._workspace)
+
+    @cached_property
+    def _columns(self) -> Floats:
+        """Of the rows whose product with (u, s) is at least 0 at a kept point."""
+        return np.vstack(
+            [self.cells.rows.T, np.full(len(self.cells.rows), 0.0 if self._points.loss.scale_free else -1.0)]
+        )
 
     def _workspace(self) -> counting_kernel.Counting:
-        points, rows = self._points, self._cells.rows
-        count, width = rows.shape
-        exact = np.column_stack([rows, np.full(count, 0.0 if points.kind == COUNT else -1.0)])
-        exact /= np.linalg.norm(exact, axis=1)[:, None]
-        size, depth = -(-count // 16) * 16, int(np.clip(20_000_000 // count, 24, 192))
-        unit = points.costs.min() / 2.0 ** math.floor(math.log2(2**23 * points.costs.min() / points.costs.sum()))
+        points, (size, count) = self._points, self._columns.shape
+        padded, depth = -(-count // 16) * 16, min(max(20_000_000 // count, 24), _DEPTH)
+        # A cost above the level prunes like any other. Sums up to the level stay exact, and so do equal costs.
+        costs = np.minimum(points.costs, 2 * self._level + 1e-300)
+        common = float(np.partition(costs, count // 2)[count // 2])
+        unit = common * 2.0 ** math.ceil(math.log2(min(4 * self._level + 1e-300, costs.sum()) / common) - 23)
+        columns, weights = np.zeros((size, padded), dtype=np.float32), np.zeros(padded, dtype=np.float32)
+        columns[:, :count], weights[:count] = self._columns / row_lengths(self._columns.T), np.floor(costs / unit)
+        smallest, most_leaves = max(0.15 * (size - 1) / count, 2e-4), min(max(200_000 // padded, 1), 32)
         return counting_kernel.Counting(
-            exact,
-            np.pad(np.ascontiguousarray(exact.T, dtype=np.float32), [(0, 0), (0, size - count)]),
-            np.pad(np.floor(points.costs / unit * (1 + 1e-15)).astype(np.float32), (0, size - count)),
-            unit,
-            points.constant,
-            self._cells.penalties,
-            np.abs(exact).mean(axis=0) + 1e-300,
-            points.costs.sum(),
-            max(0.15 * width / count, 2e-4),
-            np.zeros((depth, 2 * width + 3)),
-            np.empty((depth, size), dtype=np.float32),
-            np.arange(depth),
-            np.zeros(depth),
-            np.zeros(depth, dtype=bool),
-            np.zeros((min(max(200_000 // size, 1), 32), self._conflicts.node_width)),
-            np.zeros(1, dtype=np.int64),
+            geometry=self.cells.geometry,
+            leaves=new_leaves(smallest, most_leaves, 2 * size + 1),
+            columns=columns,
+            weights=weights,
+            unit=unit,
+            constant=points.constant,
+            density=float(costs.sum()),
+            stack=np.empty((depth, 2 * size + 1)),
+            greatest=np.empty((depth, padded), dtype=np.float32),
+            places=np.arange(depth),
+            counts=np.zeros(depth),
+            ready=np.zeros(depth, dtype=bool),
         )
 
-    def explore(self, slot: int, nodes: Floats, tally: Tally) -> Harvest:
+    def _as_conflict_nodes(self, cells: Floats) -> Floats:
+        """With the points that each cell decides. Neighbours often agree: of those, the weakest bound is kept."""
+        columns, size = self._columns, len(self._columns)
+        lower, upper = cells[:, 1 : 1 + size], cells[:, 1 + size :]
+        blur = np.maximum(-lower, upper)[:, :-1] @ self.cells.geometry.blur[:, None]
+        lower, upper = lower - 1e-12 * np.abs(lower), upper + 1e-12 * np.abs(upper)
+        rising, falling = np.maximum(columns, 0), np.minimum(columns, 0)
+        nodes = np.zeros((len(cells), self._conflicts.node_width))
+        nodes[:, 0], decisions = cells[:, 0], nodes.view(np.int8)[:, 8 : 8 + columns.shape[1]]
+        decisions[lower @ rising + upper @ falling > blur] = KEPT
+        decisions[upper @ rising + lower @ falling < -blur] = OUTLIER
+        return nodes[list({nodes[k, 1:].tobytes(): k for k in np.argsort(-nodes[:, 0])}.values())]
+
+    def divide(self, slot: int, nodes: Floats, tally: Tally, leaves: Leaves) -> Floats:
         workspace = self._workspaces[slot]
         untouched = loaded(workspace.stack, nodes, tally)
-        counting_kernel.explore(workspace, tally)
-        left = np.concatenate([untouched, workspace.stack[: tally.top]])
-        leaves = workspace.leaves[: workspace.leaf_count[0]]
-        # Neighbouring cells often decide the same points. Of equal ones, the weakest bound is kept.
-        distinct = {leaves[k, 1:].tobytes(): k for k in np.argsort(-leaves[:, 0])}
-        if not distinct:
-            return Harvest([Batch(self.explore, left)])
+        counting_kernel.explore(workspace if leaves is workspace.leaves else workspace._replace(leaves=leaves), tally)
+        return np.concatenate([untouched, workspace.stack[: tally.top]])
+
+    def explore(self, slot: int, nodes: Floats, tally: Tally) -> Harvest:
+        leaves = self._workspaces[slot].leaves
+        left = Batch(self.explore, self.divide(slot, nodes, tally, leaves))
+        if not (count := leaves.filled[0]):
+            return Harvest([left])
         # Planes come only from the leaves, so they are settled at once, with a fresh allowance of work.
-        tally.work_limit += tally.work
-        settled = self._conflicts.explore(slot, leaves[list(distinct.values())], tally)
-        return Harvest([Batch(self.explore, left), *settled.batches], settled.offer)
+        tally.work += count * self._columns.size
+        tally.work_limit += (allowance := int(tally.work))
+        settled = self._conflicts.explore(slot, self._as_conflict_nodes(leaves.nodes[:count]), tally)
+        tally.work_limit -= allowance
+        return Harvest([left, *settled.batches], settled.offer)
 
     def roots(self) -> list[Batch]:
-        return [Batch(self.explore, self._cells.faces(self._points.constant))]
+        return [Batch(self.explore, self.cells.faces(self._points.constant))]
 
     def hull(self, batches: list[Batch]) -> Region:
         """Nodes of conflict search have no cell, so the box shrinks only if none of them is open."""
-        if self._points.kind == COUNT or any(batch.explore != self.explore for batch in batches):
-            return self._conflicts.hull(self._conflicts.roots())
+        if self._points.loss.scale_free or any(batch.explore != self.explore for batch in batches):
+            return self._points.region(self._level)
         return super().hull(batches)
+
+
+def box_search(
+    points: Points, level: float, offer: Offer, sample: Sample | None = None
+) -> RampBoxSearch | CountingBoxSearch:
+    return (RampBoxSearch if points.loss.sloped else CountingBoxSearch)(points, level, offer, sample)

@@ -1,88 +1,156 @@
 """The cells of box search: boxes of (u, s), which stand for the planes `axes @ u / s`.
 
 They lie on the faces of a cube, so a cell far from the origin is a thin cone rather than a cube. That matters when C
-is large, where a plane's length hardly changes its loss. LSP has s = 0. A node is its bound, the box's lower and
-upper corners, and whatever its kernel adds.
+is large, where a plane's length hardly changes its loss. A scale-free loss has s = 0.
 """
 
 from dataclasses import dataclass
+from functools import cache
 
 import numpy as np
 
-from ramp_models.arrays import Floats
-from ramp_models.kernels.jit import inlined, macro
-from ramp_models.search.points import COUNT, Points
+from ramp_models.arrays import Floats, Integers, Mask
+from ramp_models.kernels.columns import EPSILON, power_of_two, typical_sizes
+from ramp_models.search.cell_kernel import Geometry
+from ramp_models.search.points import Points
 
 _SAMPLE = 2000
+_HUGE = 1e3  # times the typical size of its column
+_UNLIKE = 1e4  # columns whose spreads differ by more are not mixed
 _FLATTEST = 1e-5  # directions with less of the spread are not stretched in full, as that would stretch rounding too
+_NO_SLABS = np.zeros(0, dtype=np.int64), np.zeros(0), np.zeros(0)
 
 
-@macro
-def corners(node: Floats, size: int) -> tuple[Floats, Floats]:
-    return node[1 : 1 + size], node[1 + size : 1 + 2 * size]
+@dataclass(frozen=True)
+class Sample:
+    """Some of the points' features, a row for each, with 0 in place of the huge cells."""
+
+    cells: Floats
+    labels: Floats
+    squares: Floats  # in units of about a standard deviation
+    sizes: Floats  # the least magnitude of a huge cell
+    huge: Mask  # the features that have one, at any point
+
+    @classmethod
+    def of(cls, points: Points) -> "Sample":
+        typical, rows = typical_sizes(points.rows)[:-1], points.rows[:: len(points.rows) // _SAMPLE + 1]
+        cells = np.ascontiguousarray((rows[:, :-1] * rows[:, -1:] * (np.abs(rows[:, :-1]) < _HUGE * typical)).T)
+        huge = np.abs(points.rows[:, :-1]).max(axis=0) >= _HUGE * typical
+        return cls(cells, rows[:, -1], (cells / (2 * typical[:, None])) ** 2, _HUGE * typical, huge)
+
+    def on_features(self, features: Integers) -> "Sample":
+        return Sample(
+            self.cells[features], self.labels, self.squares[features], self.sizes[features], self.huge[features]
+        )
 
 
-@inlined
-def widest(lower: Floats, upper: Floats, influence: Floats) -> tuple[int, float, float]:
-    """The side that moves the margins the most, by how much, and how much all the sides move them."""
-    side, most, total = 0, -1.0, 0.0
-    for j in range(len(influence)):
-        effect = (upper[j] - lower[j]) * influence[j]
-        total += effect
-        if effect > most:
-            side, most = j, effect
-    return side, most, total
+def _mixed_features(spreads: Floats, huge: Mask) -> list[Integers]:
+    """Groups of features that may be turned together without any drowning another."""
+    groups: list[Integers] = []
+    left = ~huge
+    while left.any():
+        groups.append(np.flatnonzero(left & (spreads * _UNLIKE >= spreads[left].max())))
+        left[groups[-1]] = False
+    return groups
 
 
-def _whitening(features: Floats) -> tuple[Floats, Floats, Floats]:
+def _whitening(sample: Sample, turn: bool) -> tuple[Floats, Floats, Floats]:
     """A centre, orthogonal directions and their spreads, with far points weighed down so that they do not decide."""
-    sample = features[:: max(len(features) // _SAMPLE, 1)]
-    weights = np.ones(len(sample))
-    for _ in range(3):
-        weights /= weights.sum()
-        centre = weights @ sample
-        triangle = np.linalg.qr((sample - centre) * np.sqrt(weights)[:, None], mode="r")
-        _, values, directions = np.linalg.svd(triangle)
-        spreads = np.maximum(np.pad(values, (0, len(directions) - len(values))), _FLATTEST * (values[0] or 1))
-        weights = 1 / (1 + (((sample - centre) @ directions.T / spreads) ** 2).sum(axis=1))
-    return centre, directions.T, spreads
+    weights = 1 / (1 + sample.squares.sum(axis=0))
+    weights /= weights.sum()
+    centre = sample.cells @ weights
+    centred = sample.cells - centre[:, None]
+    covariance = (centred * weights) @ centred.T
+    spreads = np.maximum(np.sqrt(covariance.diagonal()), _FLATTEST / _HUGE * sample.sizes)
+    directions = np.eye(len(centre))
+    for group in _mixed_features(spreads, sample.huge) if turn else ():
+        variances, directions[group[:, None], group] = np.linalg.eigh(covariance[group[:, None], group])
+        spreads[group] = np.sqrt(np.maximum(variances, (_FLATTEST * spreads[group].max()) ** 2))
+    return centre, directions, spreads
+
+
+def _slabs(points: Points, sample: Sample, rows: Floats) -> tuple[Integers, Floats, Floats]:
+    """For the huge cells of each feature and order of magnitude: beyond a radius they decide their points alone."""
+    huge, slabs = np.abs(points.rows[:, :-1]) >= sample.sizes, []
+    others = (np.abs(rows[:, :-1]) * ~huge).sum(axis=1) + 1 + max(points.loss.cap, 1)
+    for side in np.flatnonzero(sample.huge):
+        cells, rests = np.abs(rows[huge[:, side], side]), others[huge[:, side]]
+        orders = np.frexp(cells)[1] // 5
+        for chosen in orders == np.unique(orders)[:, None]:
+            slabs.append((side, 2 * (rests[chosen] / cells[chosen]).max(), cells[chosen].sum() / len(rows) / 2))
+    sides, radii, influence = np.array(slabs).T.copy()
+    return sides.astype(np.int64), radii, influence
+
+
+def row_lengths(rows: Floats) -> Floats:
+    return np.asarray(np.sqrt(np.einsum("ij,ij->i", rows, rows)))
+
+
+@cache
+def _face_layout(width: int) -> tuple[Integers, Integers, Floats]:
+    return np.arange(2 * width), np.arange(2 * width) // 2, np.tile([-1.0, 1.0], width)
 
 
 @dataclass(frozen=True)
 class Cells:
     axes: Floats
     rows: Floats  # margins are `rows @ u / s`
-    penalties: Floats  # `|w|^2 = penalties @ (u / s)**2`
     limits: Floats  # on `|u / s|`, at some optimum
+    geometry: Geometry
 
     @classmethod
-    def of(cls, points: Points) -> "Cells":
-        features = points.rows[:, :-1] * points.rows[:, -1:]
-        centre, directions, spreads = _whitening(features)
-        extents = np.abs((features - centre) @ directions).max(axis=0)
-        used = extents > (points.resolution if points.kind == COUNT else 1e-13 / points.radius)
-        normals = directions[:, used] / spreads[used]
-        axes = np.block([[normals, np.zeros((len(centre), 1))], [-centre @ normals, 1.0]])
-        offset = 1 + points.radius * np.linalg.norm(features - centre, axis=1).max(initial=1e-300)
-        penalties = np.append(spreads[used] ** -2, 0) * (points.kind != COUNT)
-        return cls(axes, points.rows @ axes, penalties, np.append(points.radius * spreads[used], offset))
+    def of(cls, points: Points, level: float, sample: Sample | None = None) -> "Cells":
+        """The cells that hold the planes below `level`. The 1-norm keeps the features' axes, to stay a plain sum."""
+        sample, width = sample or Sample.of(points), points.d + 1
+        centre, directions, spreads = _whitening(sample, turn=not points.l1)
+        axes = np.eye(width)
+        axes[:-1, :-1] = directions / spreads
+        rows = points.rows - points.rows[:, -1:] * np.append(centre, 0)
+        # Only a sum of several terms can be wrong by more than a share of itself.
+        blur = (width + 2) * EPSILON * (np.abs(rows).max(axis=0) @ np.abs(axes)) * ((axes != 0).sum(axis=0) > 1)
+        rows, sizes = rows @ axes, np.abs(axes)
+        axes[-1, :-1], sizes[-1, :-1] = -centre @ axes[:-1, :-1], np.abs(centre) @ sizes[:-1, :-1]
+        constraints, constraint_blur = np.zeros((2, len(points.sides), width + 1))
+        if len(points.sides):
+            constraint_blur = np.column_stack([np.abs(points.constraints) @ sizes, np.abs(points.sides)])
+            scales = power_of_two(constraint_blur.max(axis=1))[:, None]
+            constraints = np.column_stack([points.constraints @ axes, -points.sides]) / scales
+            constraint_blur *= 4 * (width + 2) * EPSILON / scales
+        shares, slabs = 1 / row_lengths(rows), _slabs(points, sample, rows) if sample.huge.any() else _NO_SLABS
+        geometry = Geometry(
+            penalties=np.append(spreads**-points.penalty.degree * (points.penalty.degree > 0), 0),
+            l1=points.l1,
+            influence=np.append(shares @ np.abs(rows), shares.sum()) / len(rows) + 1e-300,
+            blur=blur,
+            slab_sides=slabs[0],
+            slab_radii=slabs[1],
+            slab_influence=slabs[2],
+            constraints=constraints,
+            constraint_blur=constraint_blur,
+        )
+        return cls(axes, rows, np.append(points.radius(level) * spreads, points.offset_reach(level, centre)), geometry)
 
     def faces(self, constant: float) -> Floats:
-        """The root nodes."""
-        scale_free = not np.isfinite(self.limits[-1])
-        upper = np.append(np.minimum(self.limits, 1), 0 if scale_free else 1)
-        faces = [] if scale_free else [np.concatenate([[constant], -upper[:-1], [1], upper])]
-        for side in np.flatnonzero(self.limits > 1):
-            for sign in (-1, 1):
-                face = np.concatenate([[constant], -upper[:-1], [1 / self.limits[side]], upper])
-                face[1 + side] = face[1 + len(upper) + side] = sign
-                faces.append(face)
-        return np.array(faces)
+        """The root nodes: the face s = 1, and a face for each end of each side that can exceed s."""
+        width, scale_free = len(self.limits), self.limits[-1] == np.inf
+        faces, (places, sides, signs) = np.empty((2 * width + 1, 2 * width + 3)), _face_layout(width)
+        lower, upper = faces[:, 1 : width + 2], faces[:, width + 2 :]
+        faces[:, 0], upper[:, :-1], upper[:, -1] = constant, np.minimum(self.limits, 1), not scale_free
+        lower[:, :-1], lower[0, -1], lower[1:, -1] = -upper[0, :-1], 1, 1 / self.limits[sides]
+        lower[places + 1, sides] = upper[places + 1, sides] = signs
+        return np.asarray(faces[lower[:, -1] <= upper[:, -1]])
 
-    def box(self, nodes: Floats) -> tuple[Floats, Floats]:
-        """The least box of (w, b) around the cells."""
+    def middles(self, nodes: Floats) -> Floats:
+        """`u / s` at the middle of each cell."""
         size = len(self.limits) + 1
+        sums = nodes[:, 1 : 1 + size] + nodes[:, 1 + size : 1 + 2 * size]
+        return sums[:, :-1] / sums[:, -1:]
+
+    def extents(self, nodes: Floats, axes: Floats) -> tuple[Floats, Floats]:
+        """The least and the greatest of `axes @ u / s` over each cell, rounded outwards."""
+        size, rising, falling = len(self.limits) + 1, np.maximum(axes, 0).T, np.minimum(axes, 0).T
         lower, upper = nodes[:, 1 : 1 + size], nodes[:, 1 + size : 1 + 2 * size]
-        middle, radius = (upper + lower)[:, :-1] / 2 @ self.axes.T, (upper - lower)[:, :-1] / 2 @ np.abs(self.axes.T)
-        ends = np.array([(middle + sign * radius) / s[:, -1:] for sign in (-1, 1) for s in (lower, upper)])
-        return ends.min(axis=(0, 1)), ends.max(axis=(0, 1))
+        below, above = (lower - 1e-13 * np.abs(lower))[:, :-1], (upper + 1e-13 * np.abs(upper))[:, :-1]
+        least, greatest = below @ rising + above @ falling, above @ rising + below @ falling
+        near, far = lower[:, -1:], upper[:, -1:]
+        return np.minimum(least / near, least / far), np.maximum(greatest / near, greatest / far)

@@ -1,61 +1,101 @@
 """Conflict search, for few outliers among any number of features."""
 
+import math
 from collections import defaultdict
-from functools import partial
+from dataclasses import replace
+from functools import cached_property, partial
 
 import numpy as np
 
 from ramp_models.arrays import Floats
-from ramp_models.incumbent import FramedIncumbent
-from ramp_models.kernels.svm import new_svm
+from ramp_models.kernels.certificates import new_evidence
+from ramp_models.kernels.columns import EPSILON, can_factor
+from ramp_models.kernels.svm_setup import new_svm
+from ramp_models.problems.penalties import Penalty
 from ramp_models.problems.region import UNDECIDED, Region
 from ramp_models.search import conflict_kernel
-from ramp_models.search.dive import Batch, Harvest, Tally, loaded
+from ramp_models.search.dive import Batch, Harvest, Offer, Tally, loaded
 from ramp_models.search.points import Points
+
+_MOST_DIMENSIONS = 1000
+_FEW_DIMENSIONS = 32  # not worth a change of basis
+# Box search grows exponentially with the features, and conflict search with the outliers. On generated instances they
+# break even at about `a + b d^2` outliers.
+_EVEN_SLOPED, _EVEN_STEP, _EVEN_COUNT = (4.3, 0.2), (15.0, 0.3), (11.0, 0.2)
+
+
+def _in_span(count: int, d: int, penalty: Penalty) -> bool:
+    """With fewer rows than features, the 2-norm keeps w in their span, so the search works in a basis of that."""
+    return penalty.degree == 2 and d > max(count, _FEW_DIMENSIONS)
 
 
 class ConflictSearch:
+    """Seeks planes below `level`, and passes them to `offer`."""
+
     name = "conflict search"
 
-    def __init__(self, points: Points, incumbent: FramedIncumbent) -> None:
-        self._points, self._incumbent = points, incumbent
+    def __init__(self, points: Points, level: float, offer: Offer) -> None:
+        self._points, self._level, self._offer = points, level, offer
         self._workspaces: dict[int, conflict_kernel.Conflicts] = defaultdict(self._workspace)
+        self._in_span = _in_span(len(points.rows) + len(points.sides), points.d, points.penalty)
         self.node_width = 1 + -(-len(points.rows) // 8)
-        # With fewer points than features, w lies in the points' span, so the search works in a basis of it.
-        features = points.rows[:, :-1]
-        self._span = np.linalg.qr(features.T)[0] if len(features) < features.shape[1] else None
+
+    @staticmethod
+    def accepts(count: int, d: int, penalty: Penalty) -> bool:
+        """For `count` points and constraints. Its factors are dense, in d dimensions or in the span of the rows."""
+        shrinks = penalty.degree != 1 and count <= _MOST_DIMENSIONS and can_factor(count, d)
+        return d <= _MOST_DIMENSIONS or shrinks
+
+    def favour(self, level: float) -> float:
+        points, loss = self._points, self._points.loss
+        base, growth = _EVEN_SLOPED if loss.sloped else _EVEN_COUNT if loss.scale_free else _EVEN_STEP
+        rest = level - points.constant
+        if not (len(points.costs) and 0 < rest < math.inf):
+            return math.inf
+        return (base + growth * points.d**2) * loss.conflict_cost * float(np.minimum(points.costs, rest).mean()) / rest
+
+    @cached_property
+    def _span(self) -> tuple[Floats, Floats]:
+        """An orthogonal basis, and the points and constraints in it."""
+        rows = np.vstack([self._points.rows, self._points.constraints])
+        basis, triangle = np.linalg.qr(rows[:, :-1].T)
+        return basis, np.column_stack([triangle.T, rows[:, -1]])
 
     def _workspace(self) -> conflict_kernel.Conflicts:
-        points, rows = self._points, self._points.rows
-        if self._span is not None:
-            rows = np.column_stack([rows[:, :-1] @ self._span, rows[:, -1]])
-        svm = new_svm(rows)
+        points, count = self._points, len(self._points.rows)
+        if self._in_span:
+            svm = new_svm(self._span[1][:count], self._span[1][count:], points.sides)
+            evidence = new_evidence(svm, blur=8 * math.sqrt(points.d) * EPSILON)
+        else:
+            svm = new_svm(points.rows, points.constraints, points.sides, points.l1)
+            evidence = new_evidence(svm, points.origin)
         return conflict_kernel.Conflicts(
-            svm,
-            points.kind,
-            points.costs,
-            points.constant,
-            points.offset_reach,
-            points.resolution,
-            np.ones(len(rows)),
-            np.zeros((96, self.node_width)),
-            svm.state.copy(),
-            np.zeros(len(rows)),
-            np.zeros(len(rows), dtype=bool),
-            np.zeros(rows.shape[1]),
+            svm=svm,
+            evidence=evidence,
+            sloped=points.loss.sloped,
+            scale_free=points.loss.scale_free,
+            cap=float(points.loss.cap),
+            costs=points.costs,
+            constant=points.constant,
+            stack=np.zeros((96, self.node_width)),
+            saved=svm.state.copy(),
+            urgency=np.zeros(count),
+            unused=np.zeros(count),
+            waived=np.zeros(count, dtype=bool),
+            plane=np.zeros(len(svm.plane)),
         )
 
     def explore(self, slot: int, nodes: Floats, tally: Tally) -> Harvest:
         workspace = self._workspaces[slot]
         untouched = loaded(workspace.stack, nodes, tally)
         conflict_kernel.explore(workspace, tally)
-        plane = workspace.plane.copy()
-        if self._span is not None:
-            plane = np.append(self._span @ plane[:-1], plane[-1])
-        left = np.concatenate([untouched, workspace.stack[: tally.top]])
-        return Harvest(
-            [Batch(self.explore, left)], partial(self._incumbent.offer_vector, plane) if tally.found else None
-        )
+        left = [Batch(self.explore, np.concatenate([untouched, workspace.stack[: tally.top]]))]
+        if not tally.found:
+            return Harvest(left)
+        plane = workspace.plane
+        if self._in_span:
+            plane = np.append(self._span[0] @ plane[:-1], plane[-1])
+        return Harvest(left, partial(self._offer, self._points.lifted(plane)))
 
     def roots(self) -> list[Batch]:
         root = np.zeros((1, self.node_width))
@@ -66,6 +106,5 @@ class ConflictSearch:
         """The decisions on which all the nodes agree."""
         points = self._points
         decisions = np.concatenate([batch.nodes for batch in batches])[:, 1:].copy().view(np.int8)
-        agreed = np.where(decisions.min(axis=0) == decisions.max(axis=0), decisions[0], UNDECIDED)
-        reach = np.append(np.full(points.rows.shape[1] - 1, points.radius), points.offset_reach)
-        return Region(-reach, reach, np.where(points.index >= 0, agreed[points.index], UNDECIDED))
+        agreed = np.append(np.where(decisions.min(axis=0) == decisions.max(axis=0), decisions[0], UNDECIDED), UNDECIDED)
+        return replace(points.region(self._level), decisions=agreed[points.index])

@@ -11,56 +11,77 @@ import numpy as np
 
 from ramp_models.arrays import Floats, Integers, Mask
 from ramp_models.kernels.jit import copy, fill, inlined, kernel
-from ramp_models.problems.region import KEPT, OUTLIER, UNDECIDED
-from ramp_models.search.cells import corners, widest
+from ramp_models.search.cell_kernel import (
+    Geometry,
+    Leaves,
+    at_scale,
+    corners,
+    least_penalty,
+    over_cell,
+    set_aside,
+    slab_edge,
+    widest,
+)
 from ramp_models.search.dive import Tally, going
 
-_SINGLE_ROUNDING = 2e-5  # covers the error of a few hundred single-precision updates of a unit row
-_DOUBLE_ROUNDING = 1e-9
+_SINGLE_ROUNDING = 3e-5  # of a value's terms: covers 400 updates in single precision
+_UNDERFLOW = 1e-36
 
 
 class Counting(NamedTuple):
-    exact: Floats  # the rows (a_i, -1), of unit length
-    columns: np.ndarray  # their transpose in single precision, padded with zeros
+    geometry: Geometry
+    leaves: Leaves
+    columns: np.ndarray  # of the rows (a_i, -1), each scaled to unit length, in single precision and padded with zeros
     weights: np.ndarray  # costs in multiples of `unit`, rounded down so that their sums are exact
     unit: float
     constant: float
-    penalties: Floats
-    influence: Floats
     density: float  # the cost that comes in for each unit by which the rows' values fall
-    smallest: float  # cells that move the rows' values by less than this go to conflict search
     stack: Floats
     greatest: np.ndarray  # a row of values for each place on the stack
     places: Integers  # which row that is, so that moving a node copies none
     counts: Floats
-    ready: Mask
-    leaves: Floats
-    leaf_count: Integers
+    ready: Mask  # whether a node's values and count are known
 
 
 @inlined
-def _least_penalty(penalties: Floats, lower: Floats, upper: Floats) -> float:
-    """Of `|w|^2 / 2` at s = 1."""
-    total = 0.0
-    for j in range(len(penalties)):
-        total += penalties[j] * max(lower[j], -upper[j], 0.0) ** 2
-    return total / 2
+def _least_scale(geometry: Geometry, lower: Floats, upper: Floats) -> float:
+    """The least s that the constraints allow over the cell, or infinity. Lowers the cell's greatest s to theirs."""
+    last = len(lower) - 1
+    least = lower[last]
+    for r in range(len(geometry.constraints)):
+        row, greatest = geometry.constraints[r], over_cell(geometry.constraint_blur[r], lower, upper)
+        for j in range(last):
+            greatest += max(row[j] * lower[j], row[j] * upper[j])
+        if greatest + max(row[last] * lower[last], row[last] * upper[last]) < 0:
+            return np.inf
+        if row[last] > 0:
+            least = max(least, -greatest / row[last])
+        elif row[last] < 0:
+            upper[last] = max(min(upper[last], -greatest / row[last]), lower[last])
+    return float(least)
 
 
 @inlined
 def _bound(search: Counting, node: Floats, count: float) -> float:
-    lower, upper = corners(node, len(search.influence))
-    penalty = _least_penalty(search.penalties, lower, upper)
-    return float(search.constant + count * search.unit + (penalty / upper[-1] ** 2 if penalty > 0 else 0.0))
+    geometry = search.geometry
+    lower, upper = corners(node, len(geometry.influence))
+    if _least_scale(geometry, lower, upper) > upper[-1]:
+        return np.inf
+    penalty = at_scale(geometry, least_penalty(geometry, lower, upper), upper[-1])
+    return float(search.constant + count * search.unit + penalty)
 
 
 @inlined
 def _load(search: Counting, top: int) -> None:
-    values, count = search.greatest[search.places[top]], 0.0
-    lower, upper = corners(search.stack[top], len(search.influence))
-    fill(values, _SINGLE_ROUNDING)
-    for j in range(len(lower)):
-        column, low, high = search.columns[j], np.float32(lower[j]), np.float32(upper[j])
+    """Each value starts above the truth by a share of its own terms, which bound every later update's rounding."""
+    values, count, size = search.greatest[search.places[top]], 0.0, len(search.geometry.influence)
+    lower, upper = corners(search.stack[top], size)
+    offsets, blur = search.columns[size - 2], np.float32(2 * over_cell(search.geometry.blur, lower, upper))
+    for i in range(len(values)):
+        values[i] = blur * abs(offsets[i]) + np.float32(_UNDERFLOW)
+    for j in range(size):
+        low = np.float32(lower[j] - _SINGLE_ROUNDING * abs(lower[j]))
+        column, high = search.columns[j], np.float32(upper[j] + _SINGLE_ROUNDING * abs(upper[j]))
         for i in range(len(values)):
             values[i] += max(column[i] * low, column[i] * high)
     for i in range(len(values)):
@@ -85,34 +106,24 @@ def _split_values(search: Counting, top: int, side: int, below: float, above: fl
 
 @inlined
 def _choose(search: Counting, lower: Floats, upper: Floats, room: float) -> tuple[int, float]:
-    """The side to split and where, or -1 for a small cell. Splitting s pays only if the penalty depends on it."""
-    last = len(lower) - 1
-    side, effect, total = widest(lower, upper, search.influence[:last])
-    penalty, step = _least_penalty(search.penalties, lower, upper), effect / search.influence[last] / 2
-    if penalty > 0 and upper[last] - lower[last] > step:
-        affordable = math.sqrt(penalty / room) * (1 - 1e-12)
-        if lower[last] + step / 2 < affordable < upper[last]:
-            return last, affordable
+    """The side to split and where, or -1 for a small cell.
+
+    Every point likes the least s best, so splitting s pays only where the penalty or a constraint resists that.
+    """
+    geometry, last = search.geometry, len(lower) - 1
+    side, effect, total = widest(geometry, lower, upper, last)
+    penalty, step = least_penalty(geometry, lower, upper), effect / geometry.influence[last] / 2
+    large = total > search.leaves.smallest
+    if upper[last] - lower[last] > step:
+        affordable = penalty / room if geometry.l1 else math.sqrt(penalty / room)
+        least = max(affordable, _least_scale(geometry, lower, upper)) * (1 - 1e-12)
+        if lower[last] * (1 + 1e-9) + step / 2 < least < upper[last]:
+            return last, least
         at = min(lower[last] + step, (lower[last] + upper[last]) / 2)
-        if total > search.smallest and penalty / at**2 - penalty / upper[last] ** 2 > search.density * effect:
+        gain = at_scale(geometry, penalty, at) - at_scale(geometry, penalty, upper[last])
+        if large and gain > search.density * effect:
             return last, at
-    return (side if total > search.smallest else -1), (lower[side] + upper[side]) / 2
-
-
-@inlined
-def _hand_over(search: Counting, node: Floats) -> None:
-    """Write the cell as a node of conflict search, with the points that it decides."""
-    leaf = search.leaves[search.leaf_count[0]]
-    decisions = leaf[1:].view(np.int8)
-    lower, upper = corners(node, len(search.influence))
-    for i in range(len(search.exact)):
-        least, greatest = 0.0, 0.0
-        for j in range(len(lower)):
-            first, second = search.exact[i, j] * lower[j], search.exact[i, j] * upper[j]
-            least, greatest = least + min(first, second), greatest + max(first, second)
-        decisions[i] = OUTLIER if greatest < -_DOUBLE_ROUNDING else (KEPT if least > _DOUBLE_ROUNDING else UNDECIDED)
-    leaf[0] = node[0]
-    search.leaf_count[0] += 1
+    return (side if large else -1), (lower[side] + upper[side]) / 2
 
 
 @inlined
@@ -126,14 +137,14 @@ def _swap(search: Counting, top: int) -> None:
 
 @kernel
 def explore(search: Counting, tally: Tally) -> None:
-    stack, counts, size = search.stack, search.counts, len(search.influence)
+    stack, counts, leaves, size = search.stack, search.counts, search.leaves, len(search.geometry.influence)
     fill(search.ready, False)
-    search.leaf_count[0] = 0
-    while going(tally, len(stack)) and search.leaf_count[0] < len(search.leaves):
+    leaves.filled[0] = 0
+    while going(tally, len(stack)) and leaves.filled[0] < len(leaves.nodes):
         top = tally.top - 1
         node, twin = stack[top], stack[top + 1]
         tally.nodes += 1
-        tally.work += 50 + len(search.weights) // 6
+        tally.work += 50 + len(search.weights) // 6 + 4 * search.geometry.constraints.size
         if not search.ready[top]:
             _load(search, top)
             node[0] = max(node[0], _bound(search, node, counts[top]))
@@ -141,11 +152,16 @@ def explore(search: Counting, tally: Tally) -> None:
             tally.top -= 1
             continue
         lower, upper = corners(node, size)
+        side, at = slab_edge(search.geometry, lower, upper)
+        if side >= 0:  # the values within a slab are far below the rounding of those outside, so they start afresh
+            copy(twin, node)
+            upper[side] = twin[1 + side] = at
+            search.ready[top], search.ready[top + 1], tally.top = False, False, top + 2
+            continue
         side, at = _choose(search, lower, upper, tally.cutoff - search.constant - counts[top] * search.unit)
         if side < 0:
-            _hand_over(search, node)
+            set_aside(leaves, node)
             tally.top -= 1
-            tally.work += len(search.exact) * size
             continue
         counts[top], counts[top + 1] = _split_values(search, top, side, at - lower[side], upper[side] - at)
         copy(twin, node)

@@ -47,7 +47,7 @@ class Cover(Method):
 
     @cached_property
     def _separator(self) -> Separator:
-        return Separator(self._problem.signed_rows(), self._problem.resolution)
+        return Separator(self._problem.signed_rows(), self._problem.origin)
 
     @property
     def bound(self) -> float:
@@ -67,7 +67,7 @@ class Cover(Method):
         separator, found = self._separator, {}
         for _ in range(_TRIES):
             noise = self._random.lognormal(sigma=0.1, size=len(cover))
-            separator._svm.priority[:] = noise / (cover + 1e-3) ** 2
+            separator.priority[:] = noise / (cover + 1e-3) ** 2
             chosen = (cover < self._random.uniform(0.3, 1)) & (self._random.random(len(cover)) < 0.9)
             for conflict in separator.peel(chosen, _PACKING)[0]:
                 if cover[conflict].sum() < 0.99:
@@ -75,11 +75,9 @@ class Cover(Method):
         return list(found.values())
 
     def _round(self) -> Callable[[], Effort]:
-        before, count = int(self._separator._svm.steps[0]), self._problem.n
+        before, count = self._separator.work, self._problem.n
         fresh = self._uncovered(self._last.cover)
-        work = 100_000 * _TRIES + (int(self._separator._svm.steps[0]) - before) * (
-            self._problem.d * (count + 24 * self._problem.d) // 12
-        )
+        work = 100_000 * _TRIES + self._separator.work - before
         if not fresh:
             return partial(self._keep, _Round(self._last.conflicts, self._last.cover, 0.0, work, False))
         conflicts = self._last.conflicts + fresh

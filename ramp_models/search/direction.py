@@ -92,6 +92,9 @@ class DirectionSearch:
         left = np.concatenate([untouched, workspace.stack[: tally.top]])
         return Harvest([Batch(self.explore, left)], partial(self._offer, workspace.lp) if tally.found else None)
 
+    def favour(self, level: float) -> float:
+        return 1.0
+
     def roots(self) -> list[Batch]:
         return [Batch(self.explore, self._root[None, :])]
 

@@ -20,7 +20,7 @@ from ramp_models.kernels.polytope import (
     power,
     start_at_corner,
 )
-from ramp_models.search.cells import corners
+from ramp_models.search.cell_kernel import corners
 from ramp_models.search.dive import Tally, going
 
 _ORACLE_SHARE = 0.35

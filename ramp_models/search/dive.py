@@ -14,6 +14,7 @@ from ramp_models.arrays import Floats
 from ramp_models.kernels.jit import inlined
 from ramp_models.problems.region import Region
 
+Offer = Callable[[Floats], bool]  # takes a plane (w, b), and says whether it is the best so far
 Tally = Any  # a record of this type, which a kernel updates in place
 _TALLY = np.dtype(
     [
@@ -58,6 +59,9 @@ class Harvest:
 
 class Search(Protocol):
     name: str
+
+    def favour(self, level: float) -> float:
+        """A guess at how well it suits, with an incumbent at `level`. Above 1, it should beat the other searches."""
 
     def roots(self) -> list[Batch]:
         """Nodes that between them hold an optimum."""

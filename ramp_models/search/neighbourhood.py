@@ -4,7 +4,7 @@ import numpy as np
 
 from ramp_models.arrays import Floats
 from ramp_models.incumbent import FramedIncumbent
-from ramp_models.problems import LinearSeparation, NormSeparation, RampLoss
+from ramp_models.problems import MarginProblem, NormSeparation
 from ramp_models.problems.region import KEPT, OUTLIER, UNDECIDED, Region
 
 
@@ -20,19 +20,23 @@ def neighbourhood(incumbent: FramedIncumbent) -> Region:
     if isinstance(problem, NormSeparation):
         w, radius = centre[:-1] / problem.norm(centre[:-1]), 2e-3 / problem.d
         return Region(np.append(w - radius, -np.inf), np.append(w + radius, np.inf), undecided)
+    assert isinstance(problem, MarginProblem)
     margins = problem.y * (problem.X @ centre[:-1] + centre[-1])
     count = min(2 * len(centre), problem.n - 1)
-    if isinstance(problem, LinearSeparation):
+    if problem.loss.scale_free:
         decisions = np.where(margins > 0, KEPT, OUTLIER)
         decisions[np.argpartition(np.abs(margins), count)[: count + 1]] = UNDECIDED
         return Region(np.full(len(centre), -np.inf), np.full(len(centre), np.inf), decisions)
     # Each side is as long as moves the margins alike, whatever its feature's scale.
     sizes = np.append(abs(problem.X).mean(axis=0), 1)
     sides = np.divide(1, sizes, out=np.zeros_like(sizes), where=sizes > 0)
-    sides[:-1] = np.minimum(sides[:-1], 100 * np.sqrt(incumbent.level))
+    sides[:-1] = np.minimum(sides[:-1], 70 * problem.penalty_term.radius(incumbent.level))
+    if problem.feasible_set.max_features is not None:
+        sides[:-1] *= centre[:-1] != 0
     lengths = abs(problem.X) @ sides[:-1] + 1
     radius = max(_smallest(np.abs(margins - 1) / lengths, count), 1e-3)
-    if isinstance(problem, RampLoss):  # only the other kink needs binaries, but each point at this one needs a column
-        most = _smallest(np.abs(np.abs(margins) - 1) / lengths, 60)
-        radius = max(min(1.01 * _smallest(np.abs(margins + 1) / lengths, 2), most), 1e-3)
+    if problem.loss.sloped:  # only the other kink needs binaries, but each point at this one needs a column
+        to_kink = np.abs(margins - problem.loss.kink)
+        most = _smallest(np.minimum(np.abs(margins - 1), to_kink) / lengths, 60)
+        radius = max(min(1.01 * _smallest(to_kink / lengths, 2), most), 1e-3)
     return Region(centre - radius * sides, centre + radius * sides, undecided)

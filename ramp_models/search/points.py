@@ -1,46 +1,127 @@
-"""The ramp loss, the hard margin and LSP in the one form that their searches read."""
+"""A margin problem in the one form that its searches read."""
 
-import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Self
 
 import numpy as np
 
 from ramp_models.arrays import Floats, Integers
-from ramp_models.problems import LinearSeparation, RampLoss
-from ramp_models.problems.base import Separation
+from ramp_models.kernels.columns import can_factor, needed_columns
+from ramp_models.problems import MarginProblem
+from ramp_models.problems.losses import Loss
 from ramp_models.problems.merging import distinct_rows
-
-RAMP, HARD, COUNT = 0, 1, 2
+from ramp_models.problems.penalties import Penalty
+from ramp_models.problems.region import UNDECIDED, Region
 
 
 @dataclass(frozen=True)
 class Points:
-    """Distinct rows `y_i (x_i, 1)`. `costs` are for a unit of hinge under RAMP, and otherwise for an outlier."""
+    """Minimise `constant + penalty(w) + costs @ loss(rows @ (w, b))` subject to `constraints @ (w, b) >= sides`."""
 
-    kind: int
-    rows: Floats
+    loss: Loss
+    penalty: Penalty
+    rows: Floats  # y_i (x_i, 1)
     costs: Floats
     constant: float
+    constraints: Floats
+    sides: Floats
+    origin: Floats  # what the frame subtracted from each feature
     index: Integers  # of each of the problem's points among the rows, or -1
-    radius: float  # some optimum has `|w| <= radius`
-    resolution: float
+    columns: Integers  # the place of each of the rows' columns in the problem's (w, b)
 
     @classmethod
-    def of(cls, problem: Separation, level: float) -> "Points":
-        first, index = distinct_rows(problem.X, problem.y)
-        rows, weights = problem.signed_rows()[first], np.bincount(index, problem.weights)
-        kind = RAMP if isinstance(problem, RampLoss) else COUNT if isinstance(problem, LinearSeparation) else HARD
-        costs, constant = weights * getattr(problem, "C", 1), 0.0
-        if kind != HARD:
-            # A point with both labels loses one count, or two units of ramp, at any plane: the lighter label cancels.
-            _, place = distinct_rows(rows[:, :-1] * rows[:, -1:], np.zeros(len(rows)))
-            net = np.maximum(np.bincount(place, costs * rows[:, -1])[place] * rows[:, -1], 0)
-            constant, left = float((costs - net).sum()) / (1 if kind == RAMP else 2), net > 0
-            rows, costs, index = rows[left], net[left], np.where(left, np.cumsum(left) - 1, -1)[index]
-        radius = math.inf if kind == COUNT else math.sqrt(2 * max(level - constant, 0) + 1e-9 * level)
-        return cls(kind, rows, costs, constant, index, radius, problem.resolution)
+    def of(cls, problem: MarginProblem) -> Self:
+        """Any budget of features is left out."""
+        return cls(
+            loss=problem.loss,
+            penalty=problem.penalty_term,
+            rows=problem.signed_rows(),
+            costs=problem.costs,
+            constant=0.0,
+            constraints=problem.feasible_set.rows,
+            sides=problem.feasible_set.sides,
+            origin=problem.origin,
+            index=np.arange(problem.n),
+            columns=np.arange(problem.d + 1),
+        ).merged()
 
     @property
-    def offset_reach(self) -> float:
-        """Some optimum has `|b|` at most this: beyond it one class has no loss, and the other no less."""
-        return 1 + self.radius * float(np.linalg.norm(self.rows[:, :-1], axis=1).max(initial=1e-300))
+    def d(self) -> int:
+        return len(self.origin)
+
+    @property
+    def l1(self) -> bool:
+        return self.penalty.degree == 1
+
+    def merged(self) -> Self:
+        """With repeated points as one.
+
+        Where the losses at m and -m always add up to the same, a point with both labels keeps only the heavier. That
+        holds for the ramp at a cap of 2, and for a count if the plane is free to step off the point.
+        """
+        labels = self.rows[:, -1]
+        first, place = distinct_rows(self.rows[:, :-1] * labels[:, None], np.zeros(len(labels)))
+        if len(first) == len(labels):
+            return self
+        slots = 2 * place + (labels > 0)
+        costs, constant = np.bincount(slots, self.costs, 2 * len(first)).astype(np.float64), self.constant
+        if self.loss.cap == 2 if self.loss.sloped else self.loss.scale_free and not len(self.sides):
+            shared = costs.reshape(-1, 2).min(axis=1)
+            costs, constant = costs - np.repeat(shared, 2), constant + float(shared.sum()) * self.loss.cap
+        left = np.flatnonzero(costs)
+        rows = self.rows[first[left // 2]]
+        rows *= (rows[:, -1] * (2 * (left % 2) - 1))[:, None]
+        index = np.append(np.where(costs > 0, np.cumsum(costs > 0) - 1, -1)[slots], -1)[self.index]
+        return replace(self, rows=rows, costs=costs[left], constant=constant, index=index)
+
+    def on_columns(self, columns: Integers) -> Self:
+        """With the other weights at 0. The last of `columns` is b's."""
+        constraints, sides = self.constraints.take(columns, axis=1), self.sides
+        if len(sides):
+            needed = constraints.any(axis=1) | (sides > 0)
+            constraints, sides = constraints[needed], sides[needed]
+        return replace(
+            self,
+            rows=self.rows.take(columns, axis=1),
+            constraints=constraints,
+            sides=sides,
+            origin=self.origin[columns[:-1]],
+            columns=self.columns[columns],
+        )
+
+    def without_idle_features(self) -> Self:
+        """Without a penalty, a feature that is a combination of the others adds nothing."""
+        if self.penalty.degree or not len(self.rows) or not can_factor(len(self.rows) + len(self.sides), self.d):
+            return self
+        needed = needed_columns(np.vstack([self.rows, self.constraints]), self.origin)
+        return self if len(needed) > self.d else self.on_columns(needed)
+
+    def lifted(self, plane: Floats) -> Floats:
+        """As a plane of the problem."""
+        return np.bincount(self.columns, plane).astype(np.float64)
+
+    def objectives(self, planes: Floats) -> Floats:
+        """For a plane in each row, feasible or not."""
+        penalties = [self.penalty.value(plane[:-1]) for plane in planes]
+        return np.asarray(self.constant + self.loss.values(planes @ self.rows.T) @ self.costs + penalties)
+
+    def radius(self, level: float) -> float:
+        """A bound on `|w|` where the objective is at most `level`."""
+        return self.penalty.radius(max(level - self.constant, 0) + 1e-9 * level + 1e-300)
+
+    def offset_reach(self, level: float, centre: Floats | float = 0.0) -> float:
+        """Beyond this size of `b + w @ centre`, b changes no loss and decides no constraint, within the radius."""
+        radius = self.radius(level)
+        if radius == np.inf:
+            return radius
+        rates, features = self.constraints[:, -1:], self.rows[:, :-1] - self.rows[:, -1:] * centre
+        reach = max(1, self.loss.cap - 1) + radius * float(np.abs(features).sum(axis=1).max(initial=0))
+        if rates.any():
+            needs = np.abs(self.sides) + radius * np.abs(self.constraints[:, :-1] - rates * centre).sum(axis=1)
+            reach = max(reach, float((needs[rates[:, 0] != 0] / np.abs(rates[rates != 0])).max()))
+        return 2 * reach
+
+    def region(self, level: float) -> Region:
+        """One that holds an optimum, if that is at most `level`."""
+        reach = np.append(np.full(self.columns[-1], self.radius(level)), self.offset_reach(level))
+        return Region(-reach, reach, np.full(len(self.index), UNDECIDED))

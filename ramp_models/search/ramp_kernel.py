@@ -1,204 +1,203 @@
 """Box search for the ramp loss. A cell's bound is a dual value of the losses' convex envelopes over it.
 
-With `v = u / s` and any multipliers within the envelopes' slopes, s times the objective's excess over the cutoff
-is at least a linear function of (u, s). A few primal-dual steps look for multipliers that make it positive on the
-whole cell. Points whose loss is linear over a cell fold into its constant and gradient, and leave the subtree.
+With `v = u / s`, multipliers within the envelopes' slopes and any prices on the constraints, s times the objective's
+excess over the cutoff is at least a linear function of (u, s). A few primal-dual steps look for multipliers and prices
+that make it positive on the whole cell.
 
 A node is its bound, its corners, a point to start from, and the depth of the block that holds its points.
 """
 
 from typing import NamedTuple
 
-from ramp_models.arrays import Floats, Integers
-from ramp_models.kernels.jit import combine, copy, dot, fill, inlined, kernel, macro
-from ramp_models.search.cells import corners, widest
+from ramp_models.arrays import Floats
+from ramp_models.kernels.jit import add_scaled, combine, copy, dot, inlined, kernel
+from ramp_models.search.cell_kernel import (
+    Geometry,
+    Leaves,
+    at_scale,
+    corners,
+    least_penalty,
+    over_cell,
+    set_aside,
+    slab_edge,
+    widest,
+)
 from ramp_models.search.dive import Tally, going
+from ramp_models.search.ramp_blocks import SHRINKAGE, Blocks, block_at, envelopes, fold, margin_ranges
 
-SHRINKAGE = 0.7  # a block is made when this share of its parent's points, or less, is still undecided
-_ROUNDING = 1e-12
-# These only affect speed: any multipliers give a valid bound.
-_STEPS, _DUAL_PACE, _PRIMAL_DAMPING = 10, 0.6, 4.0
+_STEPS, _PRIMAL_DAMPING, _PRICE_SWEEPS = 10, 4.0, 3  # these only affect speed
 
 
 class Ramps(NamedTuple):
-    blocks: Floats  # memory for each block's columns, costs and multipliers, one block after another
-    starts: Integers
-    sizes: Integers
-    folded: Floats  # for each block, the other points' loss: a gradient in v, then a constant
-    penalties: Floats
-    influence: Floats
+    geometry: Geometry
+    blocks: Blocks
+    leaves: Leaves
     stack: Floats
-    least: Floats  # each point's least multiplier
-    most: Floats
-    steps: Floats
-    values: Floats
-    reaches: Floats
-    vectors: Floats
+    prices: Floats  # the constraints' multipliers
+    gradient: Floats  # of the linear function, in (u, s)
+    signs: Floats  # the 1-norm's part of it
+    paces: Floats  # how far the point moves on each side for a unit of gradient
+    ahead: Floats
+    values: Floats  # one for each point
     plane: Floats
 
 
-@macro
-def block_at(search: Ramps, depth: int) -> Floats:
-    """Its rows are the points' columns, then their costs, then their multipliers."""
-    height, size, start = len(search.penalties) + 2, search.sizes[depth], search.starts[depth]
-    return search.blocks[start : start + height * size].reshape((height, size))
+@inlined
+def _keep_below(row: Floats, sign: float, level: float, lower: Floats, upper: Floats) -> bool:
+    """Shrink the cell to the part where `sign * row @ (u, s)` can be at most `level`. False if there is none."""
+    room = level
+    for j in range(len(row)):
+        room -= min(sign * row[j] * lower[j], sign * row[j] * upper[j])
+    for j in range(len(row) if room >= 0 else 0):
+        rate = sign * row[j]
+        if rate * (upper[j] - lower[j]) > room:
+            upper[j] = lower[j] + room / rate
+        elif rate * (lower[j] - upper[j]) > room:
+            lower[j] = upper[j] + room / rate
+    return not room < 0
 
 
 @inlined
-def _margin_ranges(search: Ramps, block: Floats, lower: Floats, upper: Floats) -> int:
-    """Leave each point's least and greatest margin in `least` and `most`, and count the points across a kink."""
-    size, last = block.shape[1], len(lower) - 1
-    values, reaches, least, most = search.values[:size], search.reaches[:size], search.least, search.most
-    fill(values, 0.0)
-    fill(reaches, 0.0)
-    for j in range(last):
-        column, middle, radius = block[j], (lower[j] + upper[j]) / 2, (upper[j] - lower[j]) / 2
-        for i in range(size):
-            values[i] += column[i] * middle
-            reaches[i] += abs(column[i]) * radius
-    near, far, undecided = 1 / upper[last], 1 / lower[last], 0
-    for i in range(size):
-        low, high = values[i] - reaches[i], values[i] + reaches[i]
-        least[i], most[i] = min(low * near, low * far), max(high * near, high * far)
-        undecided += _across_a_kink(least[i], most[i])
-    return undecided
+def _meets_constraints(search: Ramps, lower: Floats, upper: Floats) -> bool:
+    geometry, possible = search.geometry, True
+    for r in range(len(search.prices)):
+        row, least = geometry.constraints[r], 0.0
+        possible &= _keep_below(row, -1.0, over_cell(geometry.constraint_blur[r], lower, upper), lower, upper)
+        for j in range(len(row)):
+            least += min(row[j] * lower[j], row[j] * upper[j])
+        if not (least < 0 and search.prices[r] < 1e300):
+            search.prices[r] = 0.0
+    return possible
 
 
 @inlined
-def _across_a_kink(least: float, most: float) -> bool:
-    return ((least < 1) & (most > 1)) | ((least < -1) & (most > -1))
-
-
-@inlined
-def _fold(search: Ramps, depth: int, undecided: int) -> None:
-    """Make the next block from this one's undecided points, padded with points that cost nothing."""
-    block, width = block_at(search, depth), len(search.penalties)
-    search.starts[depth + 1], search.sizes[depth + 1] = search.starts[depth] + block.size, (undecided + 7) // 8 * 8
-    smaller, folded, count = block_at(search, depth + 1), search.folded[depth + 1], 0
-    copy(folded, search.folded[depth])
-    for i in range(block.shape[1]):
-        cost = block[width, i]
-        if _across_a_kink(search.least[i], search.most[i]):
-            for j in range(width + 2):
-                smaller[j, count] = block[j, i]
-            search.least[count], search.most[count] = search.least[i], search.most[i]
-            search.reaches[count] = search.reaches[i]
-            count += 1
-        elif search.most[i] <= -1:
-            folded[width] += 2 * cost
-        elif search.least[i] < 1:
-            folded[width] += cost
-            for j in range(width):
-                folded[j] -= cost * block[j, i]
-    for i in range(count, smaller.shape[1]):
-        for j in range(width + 2):
-            smaller[j, i] = 0.0
-        search.least[i], search.most[i], search.reaches[i] = 0.0, 0.0, 0.0
-
-
-@inlined
-def _envelopes(search: Ramps, block: Floats, scale_radius: float) -> tuple[float, float]:
-    """Turn the margin ranges into multiplier ranges: a loss is at least `constant + multiplier * (1 - margin)`.
-
-    Gives the constants' sum, and how far the multipliers can move the objective.
-    """
-    costs, multipliers = block[len(block) - 2], block[len(block) - 1]
-    least, most, constant, mobility = search.least, search.most, 0.0, 0.0
-    for i in range(len(costs)):
-        low, high, cost = least[i], most[i], costs[i]
-        top = min(high, 1.0)
-        slope = 1.0 if (low >= -1) & (high > -1) else max(top + 1, 0.0) / (top - low + 1e-300)
-        constant += cost * (2.0 if high <= -1 else (1 - top) * (1 - slope))
-        most[i] = cost * slope if low < 1 else 0.0
-        least[i] = most[i] if high <= 1 else 0.0
-        multipliers[i] = min(max(multipliers[i], least[i]), most[i])
-        reach = search.reaches[i] + scale_radius + 1e-300
-        search.steps[i] = _DUAL_PACE * (most[i] - least[i]) / reach
-        mobility += (most[i] - least[i]) * reach
-    return constant, mobility
-
-
-@inlined
-def _linear_bound(search: Ramps, block: Floats, folded: Floats, point: Floats, constant: float) -> float:
-    """Leave the linear function's gradient in u in `vectors[0]`, and give its value at v = 0."""
-    gradient, multipliers, last = search.vectors[0], block[len(block) - 1], len(point) - 1
-    value = constant + folded[last]
+def _linear_bound(search: Ramps, depth: int, node: Floats, constant: float) -> tuple[float, float]:
+    """The objective is at least `value + (gradient @ u - noise) / s`. Gives the value and the noise."""
+    geometry, blocks, gradient, last = search.geometry, search.blocks, search.gradient, len(search.gradient) - 1
+    block, sloped, rounding = block_at(blocks, depth), blocks.sloped[depth], blocks.rounding
+    (lower, upper), point, multipliers = corners(node, last + 1), node[2 * last + 3 :], block[len(block) - 1]
+    value, noise = constant + sloped[last], 0.0
     for i in range(len(multipliers)):
         value += multipliers[i]
-    value *= 1 - _ROUNDING
+        noise += multipliers[i] * blocks.term_sizes[i]
+    gradient[last], noise = value * (1 - rounding), noise * rounding
     for j in range(last):
-        v = point[j] / point[last]
-        gradient[j] = search.penalties[j] * v + folded[j] - dot(block[j], multipliers)
-        value -= search.penalties[j] * v * v / 2
-    return float(value)
+        gradient[j] = sloped[j] - dot(block[j], multipliers)
+    for r in range(len(search.prices)):
+        if search.prices[r] > 0:
+            add_scaled(gradient, -search.prices[r], geometry.constraints[r])
+            noise += search.prices[r] * over_cell(geometry.constraint_blur[r], lower, upper)
+    value, inverse = gradient[last], 1 / point[last]
+    for j in range(last):
+        weight = geometry.penalties[j]
+        if geometry.l1:
+            slope = weight if lower[j] >= 0 else -weight if upper[j] <= 0 else min(max(-gradient[j], -weight), weight)
+            search.signs[j] = slope
+        else:
+            slope = weight * point[j] * inverse
+            value -= slope * point[j] * inverse * (0.5 + rounding)
+        gradient[j] += slope
+        noise += (rounding * abs(slope) + blocks.sloped_blur[depth, j]) * max(-lower[j], upper[j])
+    return value, noise
 
 
 @inlined
-def _shrink(gradient: Floats, value: float, lower: Floats, upper: Floats, cutoff: float) -> float:
-    """Cut off the parts of the cell where the linear function reaches the cutoff, and give the cell's bound."""
-    last, least = len(lower) - 1, 0.0
+def _shrink(gradient: Floats, value: float, noise: float, lower: Floats, upper: Floats, cutoff: float) -> float:
+    """Cut off the parts of the cell where the linear function exceeds the cutoff, and give the cell's bound."""
+    last, least = len(lower) - 1, -noise
     for j in range(last):
         least += min(gradient[j] * lower[j], gradient[j] * upper[j])
     bound = value + min(least / lower[last], least / upper[last])
     gradient[last] = value - cutoff
-    room = -(least + min(gradient[last] * lower[last], gradient[last] * upper[last])) * (1 + 1e-9)
-    for j in range(last + 1 if room > 0 else 0):
-        if gradient[j] * (upper[j] - lower[j]) > room:
-            upper[j] = lower[j] + room / gradient[j]
-        elif gradient[j] * (lower[j] - upper[j]) > room:
-            lower[j] = upper[j] + room / gradient[j]
+    _keep_below(gradient, 1.0, noise, lower, upper)
     return float(bound)
 
 
 @inlined
-def _primal_step(search: Ramps, point: Floats, lower: Floats, upper: Floats, mobility: float) -> None:
-    """Move the point down the gradient, and leave the point twice as far on in `vectors[1]`."""
-    gradient, ahead, last, length = search.vectors[0], search.vectors[1], len(point) - 1, 0.0
-    scale = point[last]
+def _trial_point(search: Ramps, point: Floats, lower: Floats, upper: Floats) -> None:
+    """Leave in `ahead` the proximal step from the point."""
+    geometry, last = search.geometry, len(point) - 1
     for j in range(last + 1):
-        curvature = search.penalties[j] if j < last else length
-        length += curvature * (point[j] / scale) ** 2
-        stiffness = mobility / ((upper[j] - lower[j]) ** 2 + 1e-300) + 1.5 * curvature / scale + 1e-300
-        moved = min(max(point[j] - gradient[j] / stiffness, lower[j]), upper[j])
-        point[j], ahead[j] = moved, 2 * moved - point[j]
+        moved = point[j] - search.paces[j] * search.gradient[j]
+        if geometry.l1 and j < last:
+            moved, pull = moved + search.paces[j] * search.signs[j], search.paces[j] * geometry.penalties[j]
+            moved -= min(max(moved, -pull), pull)
+        search.ahead[j] = min(max(moved, lower[j]), upper[j])
 
 
 @inlined
-def _smooth_part(search: Ramps, folded: Floats, point: Floats) -> float:
-    last, value = len(point) - 1, folded[len(point) - 1]
+def _reprice(search: Ramps, point: Floats, lower: Floats, upper: Floats) -> None:
+    """Set each price in turn so that the step meets its constraint."""
+    for turn in range(_PRICE_SWEEPS * len(search.prices)):
+        r = turn % len(search.prices)
+        row, response = search.geometry.constraints[r], 1e-300
+        violation = -dot(row, search.ahead)
+        if violation > 0 or search.prices[r] > 0:
+            for j in range(len(row)):
+                response += search.paces[j] * row[j] * row[j]
+            change = max(violation / response, -search.prices[r]) if response > 1e-200 else 0.0
+            search.prices[r] += change
+            add_scaled(search.gradient, -change, row)
+            _trial_point(search, point, lower, upper)
+
+
+@inlined
+def _primal_step(search: Ramps, point: Floats, lower: Floats, upper: Floats, mobility: float) -> None:
+    """Move the point down the gradient, and leave the point twice as far on in `ahead`."""
+    geometry, ahead, last, length = search.geometry, search.ahead, len(point) - 1, 0.0
+    inverse = 1 / point[last]
+    for j in range(last + 1 if geometry.l1 or len(search.prices) else 0):  # a linear piece needs a finite step too
+        mobility += 0.05 * (abs(search.gradient[j]) + abs(search.signs[j])) * (upper[j] - lower[j])
+    for j in range(last + 1):
+        curvature = 0.0 if geometry.l1 else geometry.penalties[j] if j < last else length
+        length += curvature * (point[j] * inverse) ** 2
+        square = (upper[j] - lower[j]) ** 2
+        search.paces[j] = square / (mobility + 1.5 * curvature * inverse * square + 1e-200)
+    _trial_point(search, point, lower, upper)
+    _reprice(search, point, lower, upper)
+    for j in range(last + 1):
+        point[j], ahead[j] = ahead[j], 2 * ahead[j] - point[j]
+
+
+@inlined
+def _smooth_part(search: Ramps, depth: int, point: Floats) -> float:
+    """The penalty and the sloped losses outside the block."""
+    geometry, sloped, last = search.geometry, search.blocks.sloped[depth], len(point) - 1
+    value, inverse = sloped[last], 1 / point[last]
     for j in range(last):
-        v = point[j] / point[last]
-        value += v * (folded[j] + search.penalties[j] * v / 2)
+        v = point[j] * inverse
+        value += v * sloped[j] + geometry.penalties[j] * (abs(v) if geometry.l1 else v * v / 2)
     return float(value)
 
 
 @inlined
 def _dual_step(search: Ramps, block: Floats, ahead: Floats) -> float:
-    """Move the multipliers. Gives s times the envelopes' sloped part at `ahead`."""
+    """Move the multipliers. Gives s times the envelopes' sloped part and the priced constraints at `ahead`."""
     multipliers, last, total = block[len(block) - 1], len(ahead) - 1, 0.0
-    values, least, most, steps, scale = (
-        search.values[: len(multipliers)],
-        search.least,
-        search.most,
-        search.steps,
-        ahead[last],
-    )
+    least, greatest, steps = search.blocks.least_multipliers, search.blocks.greatest_multipliers, search.blocks.steps
+    values, scale = search.values[: len(multipliers)], ahead[last]
     combine(values, block, ahead[:last])
     for i in range(len(values)):
         violation = scale - values[i]
-        multipliers[i] = min(max(multipliers[i] + steps[i] * violation, least[i]), most[i])
-        total += max(least[i] * violation, most[i] * violation)
+        multipliers[i] = min(max(multipliers[i] + steps[i] * violation, least[i]), greatest[i])
+        total += max(least[i] * violation, greatest[i] * violation)
+    for r in range(len(search.prices)):
+        total += search.prices[r] * max(-dot(search.geometry.constraints[r], ahead), 0.0)
     return total
 
 
 @inlined
-def _notice_plane(search: Ramps, block: Floats, folded: Floats, point: Floats, tally: Tally) -> None:
-    costs, last = block[len(block) - 2], len(point) - 1
-    values, value, inverse = search.values[: len(costs)], _smooth_part(search, folded, point), 1 / point[last]
+def _notice_plane(search: Ramps, depth: int, point: Floats, tally: Tally) -> None:
+    geometry, block, last = search.geometry, block_at(search.blocks, depth), len(point) - 1
+    for r in range(len(search.prices)):
+        if dot(geometry.constraints[r], point) < -1e-7 * point[last]:
+            return
+    costs, inverse = block[len(block) - 2], 1 / point[last]
+    values, value = search.values[: len(costs)], search.blocks.lost[depth] + _smooth_part(search, depth, point)
     combine(values, block, point[:last])
     for i in range(len(costs)):
-        value += costs[i] * min(max(1 - values[i] * inverse, 0.0), 2.0)
-    if value < tally.level * (1 - 1e-10) and value < (tally.level + tally.cutoff) / 2:
+        value += costs[i] * min(max(1 - values[i] * inverse, 0.0), search.blocks.cap)
+    if value < tally.level * (1 - 1e-10) and value < max((tally.level + tally.cutoff) / 2, tally.level * (1 - 1e-3)):
         tally.found = 1
         for j in range(last):
             search.plane[j] = point[j] * inverse
@@ -206,50 +205,61 @@ def _notice_plane(search: Ramps, block: Floats, folded: Floats, point: Floats, t
 
 @inlined
 def _examine(search: Ramps, node: Floats, tally: Tally) -> None:
-    size, depth = len(search.influence), int(node[-1])
+    geometry, blocks, size, depth = search.geometry, search.blocks, len(search.gradient), int(node[-1])
     (lower, upper), point, last = corners(node, size), node[1 + 2 * size : 1 + 3 * size], size - 1
-    undecided = _margin_ranges(search, block_at(search, depth), lower, upper)
-    if undecided + 7 < SHRINKAGE * search.sizes[depth]:
-        _fold(search, depth, undecided)
+    undecided = margin_ranges(blocks, block_at(blocks, depth), lower, upper, over_cell(geometry.blur, lower, upper))
+    if undecided + 7 < SHRINKAGE * blocks.sizes[depth]:
+        fold(blocks, depth, undecided, geometry.blur)
         depth += 1
         node[-1] = depth
-    block, folded = block_at(search, depth), search.folded[depth]
-    constant, mobility = _envelopes(search, block, (upper[last] - lower[last]) / 2)
+    block, lost = block_at(blocks, depth), blocks.lost[depth]
+    constant, least_loss, mobility = envelopes(blocks, block, (upper[last] - lower[last]) / 2, tally.cutoff)
+    penalty = at_scale(geometry, least_penalty(geometry, lower, upper), upper[last])
+    node[0] = max(node[0], (lost + least_loss) * (1 - blocks.rounding) + penalty)
     for j in range(size):
         point[j] = min(max(point[j], lower[j]), upper[j])
-    for _ in range(_STEPS):
-        tally.work += 80 + size * (block.shape[1] + 16) // 6
-        value = _linear_bound(search, block, folded, point, constant)
-        bound = _shrink(search.vectors[0], value, lower, upper, tally.cutoff)
+    for _ in range(_STEPS if node[0] < tally.cutoff else 0):
+        tally.work += 80 + size * (block.shape[1] + 16 + 40 * len(search.prices)) // 6
+        value, noise = _linear_bound(search, depth, node, constant + lost)
+        bound = _shrink(search.gradient, value, noise, lower, upper, tally.cutoff)
         if bound > node[0]:
             node[0] = bound
         if node[0] >= tally.cutoff:
-            return
-        _primal_step(search, point, lower, upper, mobility * _PRIMAL_DAMPING / size**2)
-        ahead = search.vectors[1]
-        relaxed = constant + _dual_step(search, block, ahead) / ahead[last] + _smooth_part(search, folded, ahead)
-        if relaxed < tally.cutoff:  # no multipliers can prune this cell
             break
-    _notice_plane(search, block, folded, point, tally)
+        _primal_step(search, point, lower, upper, mobility * _PRIMAL_DAMPING / size**2)
+        relaxed = _dual_step(search, block, search.ahead) / search.ahead[last] + _smooth_part(
+            search, depth, search.ahead
+        )
+        if constant + lost + relaxed < tally.cutoff:  # no multipliers can prune this cell
+            break
+    if node[0] < tally.cutoff:
+        _notice_plane(search, depth, point, tally)
 
 
 @kernel
 def explore(search: Ramps, tally: Tally) -> None:
-    stack, size = search.stack, len(search.influence)
-    while going(tally, len(stack)):
+    stack, leaves, size = search.stack, search.leaves, len(search.gradient)
+    leaves.filled[0] = 0
+    while going(tally, len(stack)) and leaves.filled[0] < len(leaves.nodes):
         node, twin = stack[tally.top - 1], stack[tally.top]
-        tally.nodes += 1
-        tally.work += 100 + size * search.sizes[int(node[-1])] // 2
-        if node[0] < tally.cutoff:
-            _examine(search, node, tally)
         lower, upper = corners(node, size)
-        side, effect, _ = widest(lower, upper, search.influence)
-        if node[0] >= tally.cutoff or not effect > 1e-14:
-            tally.floor = min(tally.floor, node[0])
+        tally.nodes += 1
+        tally.work += 100 + size * search.blocks.sizes[int(node[-1])] // 2
+        possible = node[0] < tally.cutoff and _meets_constraints(search, lower, upper)
+        if possible:
+            _examine(search, node, tally)
+        if not possible or node[0] >= tally.cutoff:
             tally.top -= 1
             continue
+        side, at = slab_edge(search.geometry, lower, upper)
+        if side < 0:
+            side, _, total = widest(search.geometry, lower, upper, size)
+            at = (lower[side] + upper[side]) / 2
+            if not (total > leaves.smallest and lower[side] < at < upper[side]):
+                set_aside(leaves, node)
+                tally.top -= 1
+                continue
         copy(twin, node)
-        middle = (lower[side] + upper[side]) / 2
-        below_first = node[1 + 2 * size + side] < middle
-        (twin if below_first else node)[1 + size + side] = (node if below_first else twin)[1 + side] = middle
+        below_first = node[1 + 2 * size + side] < at
+        (twin if below_first else node)[1 + size + side] = (node if below_first else twin)[1 + side] = at
         tally.top += 1

@@ -1,0 +1,202 @@
+"""What the SVM's multipliers prove, whatever went wrong in finding them.
+
+A proof needs the pulls `sum alpha_i rows_ij` on some columns to take exact values, which rounded multipliers miss. So
+it bounds the drift: the share of itself by which each multiplier would have to change for that. Every error is measured
+against the terms of the sum that it arises in, never against other cells. docs/search.md has the derivations.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from ramp_models.arrays import Floats, Integers, Mask
+from ramp_models.kernels.basis import Svm
+from ramp_models.kernels.columns import EPSILON
+from ramp_models.kernels.jit import add_scaled, dot, fill, inlined, internal
+
+_PIVOT = 1e-7
+_NOISE = 1e-11  # the share of the largest multiplier below which a ray's entry is taken for 0
+_HEAVY = 1e3  # a column whose terms exceed its pull by more is solved for, as its rounding would spoil the bound
+
+
+class Evidence(NamedTuple):
+    origin: Floats  # what was subtracted from each column of the user's cells, then 0 for b
+    blur: float  # each row's error as a share of its length, if the rows are not the cells themselves
+    support: Integers  # the rows with a multiplier
+    terms: Floats  # for each column its terms, then how it is combined with other columns
+    pulls: Floats
+    masses: Floats  # the sum of the magnitudes of each column's terms
+    misses: Floats  # how far each pull may be from its exact value, as a share of its mass
+    ties: Floats  # the share that is the cells' own rounding
+    wide: Mask  # that rounding could hide an ordinary cell
+    pivots: Mask
+
+
+def new_evidence(svm: Svm, origin: Floats | None = None, blur: float = 0.0) -> Evidence:
+    width = len(svm.plane)
+    return Evidence(
+        origin=np.zeros(width) if origin is None else np.append(np.abs(origin), 0.0),
+        blur=blur,
+        support=np.zeros(svm.given, dtype=np.int64),
+        terms=np.empty((width, svm.given + width)),
+        pulls=np.zeros(width),
+        masses=np.zeros(width),
+        misses=np.zeros(width),
+        ties=np.zeros(width),
+        wide=np.zeros(width, dtype=np.bool_),
+        pivots=np.zeros(width, dtype=np.bool_),
+    )
+
+
+@internal
+def _gather(svm: Svm, support: Integers, noise: float) -> tuple[int, float, float]:
+    """List the rows whose multipliers count, clipped into range. Gives their number, `alpha @ sides` and its mass."""
+    alpha, offsets, count, largest, rising, falling = svm.alpha, svm.columns[len(svm.plane) - 1], 0, 0.0, False, False
+    for i in range(svm.given):
+        if alpha[i] != 0:
+            alpha[i], support[count], count = min(max(alpha[i], 0.0), svm.cap[i]), i, count + 1
+            largest = max(largest, alpha[i]) if i < svm.points or largest == 0 else largest
+    for k in range(count):
+        i = support[k]
+        alpha[i] = alpha[i] if alpha[i] * svm.lengths[i] > noise * largest else 0.0
+        rising, falling = rising or alpha[i] * offsets[i] > 0, falling or alpha[i] * offsets[i] < 0
+    kept, total, mass = 0, 0.0, 0.0
+    for k in range(count):
+        i = support[k]
+        if alpha[i] > 0 and (offsets[i] == 0 or (rising and falling)):  # pulls on b from one side cannot balance
+            support[kept], kept = i, kept + 1
+            total, mass = total + alpha[i] * svm.sides[i], mass + alpha[i] * abs(svm.sides[i])
+    return kept, total, mass
+
+
+@internal
+def _orthogonalise(terms: Floats, pivots: Mask, j: int, count: int, mass: float) -> None:
+    """Take the pivots' part out of column j's terms. It becomes a pivot, of unit length, if enough is left."""
+    width = len(pivots)
+    row = terms[j, : count + width]
+    for k in range(count + width):
+        row[k] = row[k] / mass if k < count else k - count == j
+    for other in range(width):
+        if pivots[other]:
+            add_scaled(row, -dot(row[:count], terms[other]), terms[other])
+    length = math.sqrt(dot(row[:count], row))
+    pivots[j] = length > _PIVOT * math.sqrt(dot(row[count:], row[count:]))
+    for k in range(count + width if pivots[j] else 0):
+        row[k] /= length
+
+
+@inlined
+def _combined(terms: Floats, j: int, count: int, errors: Floats) -> float:
+    """The most that the columns' errors add up to in the combination that row j of `terms` now is."""
+    total = 0.0
+    for other in range(len(errors)):
+        total += abs(terms[j, count + other]) * errors[other]
+    return total
+
+
+@inlined
+def _drift(evidence: Evidence, count: int) -> float:
+    """Some relative changes no larger than this make up for all the pivots' misses. 2 covers this sum's rounding."""
+    total = 0.0
+    for j in range(len(evidence.pivots)):
+        if evidence.pivots[j]:
+            total += _combined(evidence.terms, j, count, evidence.misses) ** 2
+    return 2 * math.sqrt(total)
+
+
+@inlined
+def _solve_heavy_columns(svm: Svm, evidence: Evidence, count: int, scale: float) -> float:
+    """Replace the pulls on b and on the heavy columns by exact values that cost little. Gives the drift."""
+    pulls, masses, last = evidence.pulls, evidence.masses, len(svm.plane) - 1
+    fill(evidence.misses, 0.0)
+    for j in range(last, -1, -1):
+        if masses[j] > (_HEAVY * scale if j < last else 0.0):
+            for k in range(count):
+                evidence.terms[j, k] = svm.alpha[evidence.support[k]] * svm.rows[evidence.support[k], j]
+            _orthogonalise(evidence.terms, evidence.pivots, j, count, masses[j])
+        if evidence.pivots[j]:
+            exact = min(max(abs(pulls[j]) - 1e-12 * masses[j], 0.0), 0.0 if j == last else 1.0 if svm.l1 else np.inf)
+            evidence.misses[j], pulls[j] = (abs(pulls[j]) - exact) / masses[j] + (count + 4) * EPSILON, exact
+    return _drift(evidence, count)
+
+
+@internal
+def certified_value(svm: Svm, evidence: Evidence) -> float:
+    """A lower bound on the SVM's objective over all planes that meet its constraints."""
+    count, total, mass = _gather(svm, evidence.support, 0.0)
+    pulls, masses, last = evidence.pulls, evidence.masses, len(svm.plane) - 1
+    for j in range(last + 1):
+        pulls[j], masses[j], evidence.pivots[j] = 0.0, 0.0, False
+    for k in range(count):
+        alpha, row = svm.alpha[evidence.support[k]], svm.rows[evidence.support[k]]
+        for j in range(last + 1):
+            pulls[j] += alpha * row[j]
+            masses[j] += alpha * abs(row[j])
+    rounding, scale = (count + last + 4) * EPSILON, 1.0 if svm.l1 else math.sqrt(abs(total))
+    drift = abs(pulls[last]) / masses[last] + rounding if masses[last] > 0 else 0.0
+    spread = math.sqrt(dot(masses[:last], masses))
+    if (drift + rounding) * spread > 1e-9 * scale:
+        drift = _solve_heavy_columns(svm, evidence, count, scale)
+    total, squares, largest = total - (drift + rounding) * mass, 0.0, 1 + drift
+    if not (total > 0 and drift < 1):
+        return 0.0
+    for j in range(last):
+        pull = abs(pulls[j]) + (0.0 if evidence.pivots[j] else (drift + rounding) * masses[j])
+        squares, largest = squares + pull * pull, max(largest, pull)
+    if svm.l1:
+        return float(total / largest * (1 - rounding))
+    squares = (math.sqrt(squares) + evidence.blur * (last + 1) * spread) ** 2
+    share = min(1 / (1 + drift), total / squares)  # of the multipliers, which keeps them within their caps
+    return float(share * (total - share * squares / 2) * (1 - 4 * rounding))
+
+
+@inlined
+def _weigh_column(svm: Svm, evidence: Evidence, count: int, j: int) -> None:
+    """Its terms, measured from the point nearest to 0, so that points which agree in it contribute exactly nothing."""
+    cells, offsets, terms = svm.columns[j], svm.columns[len(svm.plane) - 1], evidence.terms[j]
+    centre = np.inf
+    for k in range(count if j < len(svm.plane) - 1 else 0):
+        i = evidence.support[k]
+        if i < svm.points and abs(cells[i]) < abs(centre):
+            centre = cells[i] * offsets[i]
+    centre = centre if centre < np.inf else 0.0
+    pull, mass, given, weight, finest = 0.0, 0.0, 0.0, 0.0, np.inf
+    for k in range(count):
+        i = evidence.support[k]
+        alpha, cell = svm.alpha[i], cells[i] - offsets[i] * centre
+        terms[k] = alpha * cell
+        pull, mass = pull + terms[k], mass + abs(terms[k])
+        given += alpha * (abs(cells[i]) + abs(offsets[i]) * evidence.origin[j])
+        if i < svm.points:
+            weight, finest = weight + alpha, min(finest, abs(cell)) if cell != 0 else finest
+    tie = math.sqrt(count) * EPSILON * mass + min(2 * EPSILON * given, 1e-9 * mass)
+    evidence.pulls[j], evidence.masses[j], evidence.wide[j] = pull, mass, weight > 0 and tie > 1e-4 * weight * finest
+    evidence.ties[j] = tie / mass if mass > 0 else 0.0
+    evidence.misses[j] = (abs(pull) + tie) / mass + count * EPSILON if mass > 0 else 0.0
+
+
+@internal
+def hulls_meet(svm: Svm, evidence: Evidence) -> bool:
+    """Whether the multipliers show that no plane meets their rows, by more than the rounding of its own margins.
+
+    Independent columns are solved for. A dependent one is a tie if its pull is within its cells' rounding.
+    """
+    count, total, mass = _gather(svm, evidence.support, _NOISE)
+    width, balanced = len(svm.plane), True
+    for j in range(width):
+        _weigh_column(svm, evidence, count, j)
+        evidence.pivots[j] = False
+        balanced &= abs(evidence.pulls[j]) <= evidence.ties[j] * evidence.masses[j] and not evidence.wide[j]
+    for turn in range(0 if balanced else 2 * width):  # wide columns come last, so that no tie leans on them
+        j = width - 1 - turn % width
+        if evidence.masses[j] > 0 and evidence.wide[j] == (turn >= width):
+            _orthogonalise(evidence.terms, evidence.pivots, j, count, evidence.masses[j])
+            left = 0.0
+            for k in range(count):
+                left += evidence.terms[j, k]
+            tie = not evidence.wide[j] and abs(left) <= _combined(evidence.terms, j, count, evidence.ties)
+            if not (evidence.pivots[j] or tie):
+                return False
+    drift = _drift(evidence, count)
+    return bool(evidence.blur == 0 and drift < 0.25 and total > (drift + 1e-13) * mass)

@@ -1,0 +1,56 @@
+"""What the columns of dense rows are like: their ordinary size, and which of them depend on the others."""
+
+import numpy as np
+from scipy import linalg
+
+from ramp_models.arrays import Floats, Integers
+
+EPSILON = float(np.finfo(np.float64).eps)
+MOST_FACTORING = 3e9  # rows x columns x the lesser of them: a factorisation of under a second
+_SAMPLE = 256
+
+
+def power_of_two(sizes: Floats) -> Floats:
+    """Within a factor of 2 of each size, and 1 for 0. Scaling by it is exact."""
+    return np.asarray(np.ldexp(1.0, np.frexp(np.where(sizes > 0, sizes, 1))[1] - 1))
+
+
+def typical_sizes(rows: Floats) -> Floats:
+    """Each column's lower quartile of magnitudes other than 0, which huge cells do not move."""
+    sample = np.sort(np.abs(rows[:: len(rows) // _SAMPLE + 1]), axis=0)
+    if not len(sample):
+        return np.ones(rows.shape[1])
+    last = len(sample) - 1
+    zeros = np.minimum((sample == 0).sum(axis=0), last)
+    sizes = sample[zeros + (last - zeros) // 4, np.arange(rows.shape[1])]
+    if not sizes.all():
+        sizes[sizes == 0] = np.abs(rows[:, sizes == 0]).max(axis=0)
+    return np.asarray(np.where(sizes > 0, sizes, 1.0))
+
+
+def can_factor(count: int, width: int) -> bool:
+    return count * width * min(count, width) <= MOST_FACTORING
+
+
+def needed_columns(rows: Floats, origin: Floats) -> Integers:
+    """The last column, and all others but those that are combinations of the rest to within each cell's rounding.
+
+    A plane without a penalty loses nothing by a weight of 0 on those. `origin` was subtracted from the columns.
+    """
+    sizes = power_of_two(typical_sizes(rows))
+    lengths = power_of_two(np.abs(rows / sizes).max(axis=1, initial=0))[:, None]
+    scaled, last = rows / sizes / lengths, rows.shape[1] - 1
+    # The last column is made the first pivot by its length.
+    triangle, order = linalg.qr(scaled * np.append(np.ones(last), 2.0**40), mode="r", pivoting=True, check_finite=False)
+    rank = int(np.count_nonzero(np.abs(np.diag(triangle)) > 1e-9))
+    kept, rest = order[:rank], order[rank:]
+    if 0 < rank < len(rows) and len(rest):
+        basis, targets = scaled[:, kept], scaled[:, rest]
+        inverse = np.linalg.pinv(basis)
+        factors = inverse @ targets
+        factors += inverse @ (targets - basis @ factors)
+        factors[np.abs(factors) < 1e-12] = 0
+        given = np.abs(scaled) + np.minimum(np.abs(np.append(origin, 0)) / sizes, 1e6) * np.abs(scaled[:, -1:])
+        rounding = 2 * np.sqrt(rank + 1) * EPSILON * (given[:, kept] @ np.abs(factors) + given[:, rest])
+        kept = np.append(kept, rest[np.any(np.abs(targets - basis @ factors) > rounding, axis=0)])
+    return np.union1d(kept, [last]).astype(np.int64)
