@@ -1,28 +1,32 @@
 """What a benchmark is made of: instances, methods, and cases that cross them."""
 
+import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
 import ramp_models as rm
 
+PROOF_GAP = 1e-4
+PREPARATION = 600.0  # seconds allowed for starting, compiling or scoring
 REFERENCE = "reference"
+LIKE_REFERENCE = ("auto", "native")  # methods that the reference solve would only repeat
 HEURISTICS = ("descent", "relaxation", "reduced-svm", "truncated", "vns")
 
 
 @dataclass(frozen=True)
 class Known:
-    """A value and a lower bound from elsewhere, such as a publication."""
+    """An `objective` and a lower `bound` from elsewhere, such as a publication."""
 
     objective: float
-    bound: float = 0.0
+    bound: float | None = None
 
 
 @dataclass(frozen=True)
 class Instance:
     """A problem that is built when its turn comes: by `build()` or, if `seeded`, anew by `build(seed)`.
 
-    `tags` become columns of the report's frame.
+    `name` heads its rows, `tags` become columns of the report's frame, and `known` joins the runs in its reference.
     """
 
     name: str
@@ -33,12 +37,18 @@ class Instance:
 
 
 class Method:
-    """`function(problem, seed=, time_limit=, **options)`, which is also given `threads=` if it has that parameter."""
+    """`function(problem, seed=, time_limit=, **options)`, under a `name`. It gets `threads=` too if it takes that."""
 
     def __init__(self, name: str, function: Callable[..., Any], /, **options: Any) -> None:
         if not callable(function):
             raise ValueError(f"the method {name!r} must be a function f(problem, *, seed, time_limit), or a name")
         self.name, self.function, self.options = name, function, options
+
+
+def check_seconds(**limits: float | None) -> None:
+    for name, limit in limits.items():
+        if limit is not None and not (math.isfinite(limit) and 0 < limit <= 1e8):
+            raise ValueError(f"{name} must be above 0 and at most 1e8, not {limit}")
 
 
 def named_method(name: str) -> Method:

@@ -33,9 +33,11 @@ def _from_proc(file: str, field: str) -> str | None:
 
 
 @cache
-def hardware() -> dict[str, str | int]:
+def origin() -> dict[str, object]:
+    """The fields of a record that say where it was made."""
     processor = _from_proc("cpuinfo", "model name") or platform.processor() or platform.machine()
-    return {"processor": processor, "cores": usable_cores(), "system": f"{platform.system()} {platform.machine()}"}
+    hardware = {"processor": processor, "cores": usable_cores(), "system": f"{platform.system()} {platform.machine()}"}
+    return {"versions": versions(), "hardware": hardware}
 
 
 def reset_peak_memory() -> bool:

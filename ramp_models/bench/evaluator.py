@@ -6,13 +6,15 @@ from typing import Any
 
 import numpy as np
 
-from ramp_models.bench.cases import HEURISTICS
-from ramp_models.bench.subjects import Grid, Split
+import ramp_models as rm
+from ramp_models.bench.cases import HEURISTICS, PROOF_GAP
+from ramp_models.bench.subjects import Grid, Split, Written
 from ramp_models.hyperplane import Hyperplane
-from ramp_models.problems import RampLoss
-from ramp_models.result import Result
+from ramp_models.problems import RampLoss, library_problem
+from ramp_models.result import Result, Status
 
 MOST_TRACE_POINTS = 200
+CHECK_SECONDS = 2.0  # for the heuristic that looks for a plane below a model's bound
 
 
 @dataclass(frozen=True)
@@ -34,7 +36,11 @@ def evaluate(subject: Any, answer: Any) -> dict[str, Any]:
         pairs = zip(subject.Cs, answer, strict=True)
         objectives = [RampLoss(subject.X, subject.y, C).objective(_needed_plane(one)) for C, one in pairs]
         return {"status": "feasible", "series": {"C": subject.Cs, "objectives": objectives}}
-    plane = _plane(answer)
+    if isinstance(subject, Written):
+        return _of_model(subject, answer)
+    plane, problem = _plane(answer), library_problem(subject)
+    if plane and problem and getattr(answer, "values", None):  # a Model's plane is right only to an engine's tolerance
+        plane = problem.polished(plane)
     fields = {"status": "no_solution"}
     if plane is not None:
         fields = {"status": "feasible", "hyperplane": {"w": plane.w, "b": plane.b}}
@@ -44,11 +50,24 @@ def evaluate(subject: Any, answer: Any) -> dict[str, Any]:
         if not subject.is_feasible(plane):
             raise ValueError("the method returned a plane that is not feasible")
         fields["objective"] = subject.objective(plane)
-    return fields | _claims(answer, fields.get("objective")) if isinstance(answer, Result) else fields
+        fields["bound"] = 0.0 if problem and fields["objective"] == 0 else None
+    return fields | _claims(answer, subject, fields.get("objective")) if isinstance(answer, Result) else fields
+
+
+def _of_model(subject: Written, result: Result) -> dict[str, Any]:
+    if result.values is None:
+        return {"status": "no_solution"} | _claims(result, subject, None)
+    model = subject.model()
+    program, x = model.compile(), model.point(result.values)
+    if not program.is_feasible(x):
+        raise ValueError("the method returned values that are not feasible")
+    return {"status": "feasible", "objective": program.objective(x)} | _claims(result, subject, program.objective(x))
 
 
 def _plane(answer: Any) -> Hyperplane | None:
     plane = getattr(answer, "hyperplane", answer)
+    if plane is None and getattr(answer, "objective", None) is not None:
+        raise ValueError("the result has a solution but no hyperplane to score: give the model the blocks w and b")
     if plane is None or isinstance(plane, Hyperplane):
         return plane
     raise TypeError(f"a method must return a Hyperplane, a Result or None, not {type(answer).__name__}")
@@ -69,16 +88,36 @@ def _accuracy(split: Split, plane: Hyperplane | None, answer: Any) -> dict[str, 
     return {"measures": measures | {"chosen_C": answer.C}, "series": {"C": answer.Cs, **curves}}
 
 
-def _claims(result: Result, objective: float | None) -> dict[str, Any]:
-    """A result's bound and status, unless its objective shows that it is about another problem."""
-    if not math.isclose(objective or 0, result.objective or 0, rel_tol=1e-6, abs_tol=1e-9):
-        return {"message": f"the result's objective, {result.objective}, is not its plane's: its bound is ignored"}
-    stride = 1 + len(result.trace) // MOST_TRACE_POINTS
-    trace = [(step.seconds, step.objective, step.bound) for step in result.trace[::-stride][::-1]]
-    measures = {
+def _claims(result: Result, subject: Any, objective: float | None) -> dict[str, Any]:
+    """A result's bound and status, unless it shows itself to be about another problem."""
+    measures: dict[str, Any] = {
         "nodes": result.stats.nodes + result.stats.search_nodes,
         "start_accepted": result.start and result.start.accepted,
-        **{f"{phase}_seconds": seconds for phase, seconds in result.timings.items()},
+        **{f"{phase}_seconds": seconds for phase, seconds in result.timings.items() if phase != "compile"},
     }
-    claims = {"status": str(result.status), "bound": result.bound, "message": result.reason}
-    return claims | {"exact": result.backend not in HEURISTICS, "measures": measures, "series": {"trace": trace}}
+    claims = {"exact": result.backend not in HEURISTICS, "measures": measures}
+    if doubt := _doubt(result, subject, objective):
+        return claims | {"message": f"its bound is ignored, as {doubt}"}
+    sense, stride = result.sense, 1 + len(result.trace) // MOST_TRACE_POINTS
+    steps = result.trace[::-stride][::-1]
+    trace = [(step.seconds, step.objective and sense * step.objective, sense * step.bound) for step in steps]
+    measures["own_model"] = result.values is not None or None
+    claims |= {"status": str(result.status), "bound": sense * result.bound, "message": result.reason}
+    return claims | {"series": {"trace": trace}}
+
+
+def _doubt(result: Result, subject: Any, objective: float | None) -> str | None:
+    """Why the result is not about `subject`, on which its plane costs `objective`. A model may maximise minus that."""
+    of_model, bound = result.values is not None, result.sense * result.bound
+    if objective is not None and result.objective is not None:
+        claimed = result.sense * result.objective
+        slack = of_model and result.status != Status.OPTIMAL and bound <= objective <= claimed
+        if not (slack or math.isclose(objective, claimed, rel_tol=PROOF_GAP if of_model else 1e-6, abs_tol=1e-9)):
+            return f"the result's objective, {result.objective}, is not its plane's"
+    if (of_model or objective is None) and library_problem(subject):
+        if result.status == Status.UNBOUNDED:
+            return "its model is unbounded, which the problem is not"
+        rival = rm.heuristic(subject, time_limit=CHECK_SECONDS).objective if bound > 0 else None
+        if rival is not None and rival < bound * (1 - PROOF_GAP) - 1e-9:
+            return f"its model cuts off a plane that costs only {rival:.8g}"
+    return None

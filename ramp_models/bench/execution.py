@@ -12,12 +12,14 @@ from rich.console import Console
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeElapsedColumn
 
 import ramp_models as rm
-from ramp_models.bench.cases import REFERENCE, Case, Method, Task
+from ramp_backends.credentials import redacted, scrubbed, secrets_in
+from ramp_models.bench.cases import LIKE_REFERENCE, REFERENCE, Case, Method, Task
 from ramp_models.bench.environment import usable_cores, versions
 from ramp_models.bench.fingerprint import fingerprint
 from ramp_models.bench.pool import Outcome, Pool, cluster_pool, local_pool
 from ramp_models.bench.records import FAULTS, REFUSALS, Record, Store, plain
-from ramp_models.bench.text import visible
+from ramp_models.bench.subjects import settings_of
+from ramp_models.text import visible
 
 
 @dataclass(frozen=True)
@@ -50,7 +52,10 @@ class Setup:
 
 def _runs(case: Case) -> list[tuple[int, Method, float]]:
     runs = [(seed, method, case.time_limit) for seed in case.seeds for method in case.methods]
-    return [(0, Method(REFERENCE, rm.solve), case.reference), *runs] if case.reference else runs
+    repeats = any(method.name in LIKE_REFERENCE and method.function is rm.solve for method in case.methods)
+    if not case.reference or (repeats and case.time_limit >= case.reference):
+        return runs
+    return [(0, Method(REFERENCE, rm.solve), case.reference), *runs]
 
 
 def _tasks(cases: Sequence[Case], setup: Setup) -> Iterator[tuple[Task, dict[str, Any]]]:
@@ -63,33 +68,36 @@ def _tasks(cases: Sequence[Case], setup: Setup) -> Iterator[tuple[Task, dict[str
                 subject, built_for = instance.build(*arguments), arguments
                 data = fingerprint(subject)
             if method not in code:
-                code[method] = fingerprint([method.function, method.options])
+                engine = redacted({"options": method.options.get("options")})  # a new password is no new method
+                code[method] = fingerprint([method.function, method.options | engine])
             heading = plain({
                 "study": case.study, "instance": instance.name, "data": data, "method": method.name, "seed": seed,
-                "time_limit": float(time_limit), "threads": setup.threads_each, "tags": dict(instance.tags),
-                "known": instance.known and asdict(instance.known),
+                "time_limit": float(time_limit), "threads": setup.threads_each,
+                "tags": settings_of(subject) | dict(instance.tags), "known": instance.known and asdict(instance.known),
             })  # fmt: skip
-            heading |= {"key": fingerprint([heading, code[method], versions()]), "options": plain(method.options)}
+            heading["key"] = fingerprint([heading, code[method], versions()])
+            heading["options"] = plain(redacted(method.options))
             yield Task(subject, method, seed, time_limit, setup.threads_each, setup.grace), heading
 
 
-def _outcome(future: "Future[Outcome]") -> Outcome:
+def _outcome(future: "Future[Outcome]", method: Method) -> Outcome:
     if future.cancelled():
         raise ConnectionError("the cluster dropped a run. Finished runs are stored: repeat the command to resume")
     if type(error := future.exception()).__name__ == "KilledWorker":
         return {"status": "crash", "message": str(error)}
-    return future.result()
+    outcome, secrets = future.result(), secrets_in(getattr(method.function, "keywords", {}) | method.options)
+    return outcome | {"message": outcome.get("message") and scrubbed(outcome["message"], secrets)[:1000].strip()}
 
 
 def _records(cases: Sequence[Case], setup: Setup, pool: Pool) -> Iterator[tuple[int, Record]]:
     store = Store(setup.out)
     store.runs.mkdir(parents=True, exist_ok=True)
-    running: dict[Future[Outcome], tuple[int, dict[str, Any]]] = {}
+    running: dict[Future[Outcome], tuple[int, Method, dict[str, Any]]] = {}
 
     def collect() -> Iterator[tuple[int, Record]]:
         for future in wait(running, return_when=FIRST_COMPLETED).done:
-            place, heading = running.pop(future)
-            store.add(record := Record(**heading, **_outcome(future), finished=time.time()))
+            place, method, heading = running.pop(future)
+            store.add(record := Record(**heading, **_outcome(future, method), finished=time.time()))
             yield place, record
 
     try:
@@ -97,7 +105,7 @@ def _records(cases: Sequence[Case], setup: Setup, pool: Pool) -> Iterator[tuple[
             if (stored := store.find(heading["key"])) and setup.keeps(stored):
                 yield place, stored
                 continue
-            running[pool.submit(cloudpickle.dumps(task, protocol=5))] = place, heading
+            running[pool.submit(cloudpickle.dumps(task, protocol=5))] = place, task.method, heading
             while len(running) >= pool.room():
                 yield from collect()
     except Exception:  # an instance that cannot be built must not cost the runs under way

@@ -1,95 +1,45 @@
 """Runs tasks in worker processes that can be killed, on this machine or under Dask."""
 
-import os
-import pickle
-import queue
-import signal
-import subprocess
-import sys
-import tempfile
 import threading
 import warnings
 from collections.abc import Callable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import contextmanager
 from dataclasses import dataclass
-from typing import IO, Any, TypeAlias, cast
+from typing import Any, TypeAlias
 
-from ramp_backends.supervisor import read_log
-from ramp_models.bench import environment
+from ramp_backends.supervisor import Worker, WorkerEnded
+from ramp_models.bench.cases import PREPARATION
+from ramp_models.bench.environment import origin
 from ramp_models.bench.extras import require_extra
 
-PREPARATION = 600.0  # seconds allowed for starting, compiling or scoring
-_THREAD_VARIABLES = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "VECLIB_MAXIMUM_THREADS")
+_THREAD_CAPS = (*(f"{name}_NUM_THREADS" for name in ("OMP", "OPENBLAS", "MKL", "NUMBA")), "VECLIB_MAXIMUM_THREADS")
 
 Outcome: TypeAlias = dict[str, Any]
 
 
-class Worker:
-    """A plain subprocess: it may have children, and does not import the caller's script again."""
-
-    def __init__(self, threads: int) -> None:
-        self.threads = threads
-        self._closing = ExitStack()
-        self._log = self._closing.enter_context(tempfile.TemporaryFile())  # noqa: SIM115
-        limits = dict.fromkeys([*_THREAD_VARIABLES, "NUMBA_NUM_THREADS"], str(threads))
-        self.process = subprocess.Popen(
-            [sys.executable, "-P", "-c", "from ramp_models.bench.worker import serve; serve()"],
-            stdin=subprocess.PIPE,
-            stdout=subprocess.PIPE,
-            stderr=self._log,
-            env=os.environ | limits | {"PYTHONPATH": os.pathsep.join(sys.path)},
-            start_new_session=True,
-        )
-        self._tasks = self._closing.enter_context(cast(IO[bytes], self.process.stdin))
-        self._messages: queue.SimpleQueue[float | Outcome | None] = queue.SimpleQueue()
-        threading.Thread(target=self._forward, args=[self.process.stdout], daemon=True).start()
-
-    def _forward(self, replies: IO[bytes]) -> None:
-        with replies, suppress(EOFError, pickle.UnpicklingError):
-            while True:
-                self._messages.put(pickle.load(replies))
-        self._messages.put(None)
-
-    def run(self, payload: bytes) -> Outcome:
-        with suppress(BrokenPipeError):  # a dead worker is noticed below
-            pickle.dump(payload, self._tasks, protocol=5)
-            self._tasks.flush()
-        message: float | Outcome | None = PREPARATION
-        try:
-            while isinstance(message, float | int):
-                message = self._messages.get(timeout=message)
-        except queue.Empty:
-            return self._failure("hang", f"killed after {message:g} s without an answer")
-        if message is None:
-            last_words = read_log(self._log.fileno()).decode(errors="replace")[-300:].strip()
-            return self._failure("crash", f"the process ended with status {self.process.wait()}. {last_words}".strip())
+def _outcome(worker: Worker, payload: bytes) -> Outcome:
+    """The worker sends how many seconds to wait from now, as often as that changes, and at last the outcome."""
+    worker.clear_log()
+    worker.send(payload)
+    message: float | Outcome = PREPARATION
+    try:
+        while not isinstance(message, dict):
+            message = worker.receive(message)
         return message
-
-    def _failure(self, status: str, message: str) -> Outcome:
-        self.close()
-        origin = {"versions": environment.versions(), "hardware": environment.hardware()}
-        return {"status": status, "message": message, **origin}
-
-    def kill(self) -> None:
-        if self.process.returncode is None:
-            if os.name == "posix":
-                with suppress(ProcessLookupError):
-                    os.killpg(self.process.pid, signal.SIGKILL)
-            self.process.kill()
-            self.process.wait()
-
-    def close(self) -> None:
-        self.kill()
-        with suppress(BrokenPipeError):
-            self._closing.close()
+    except TimeoutError:
+        worker.kill()
+        return {"status": "hang", "message": f"killed after {message:g} s without an answer", **origin()}
+    except WorkerEnded as end:
+        last_words = "\n".join(worker.log().decode(errors="replace").splitlines()[-5:])
+        return {"status": "crash", "message": f"the process ended with status {end.status}. {last_words}", **origin()}
 
 
 class Crew:
     """A worker for each thread that asks, replaced when it dies."""
 
     def __init__(self) -> None:
-        self.workers: dict[int, Worker] = {}
+        self.workers: dict[tuple[int, int], Worker] = {}
         self._hiring = threading.Lock()
         self._dismissed = False
 
@@ -97,12 +47,14 @@ class Crew:
         with self._hiring:
             if self._dismissed:
                 raise RuntimeError("the benchmark has stopped")
-            worker = self.workers.get(threading.get_ident())
-            if worker is None or worker.process.poll() is not None or worker.threads != threads:
-                if worker is not None:
-                    worker.close()
-                worker = self.workers[threading.get_ident()] = Worker(threads)
-        return worker.run(payload)
+            key = threading.get_ident(), threads
+            if key in self.workers and not self.workers[key].alive:
+                self.workers.pop(key).close()
+            if key not in self.workers:
+                self.workers[key] = Worker(
+                    "ramp_models.bench.worker", "serve", dict.fromkeys(_THREAD_CAPS, str(threads))
+                )
+        return _outcome(self.workers[key], payload)
 
     def dismiss(self) -> None:
         with self._hiring:

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from ramp_models.data.atomic import replacing
+from ramp_models.data.atomic import write_whole
 
 FORMAT, VERSION = "ramp-models benchmark run", 1
 FAULTS = ("error", "crash", "hang")
@@ -43,7 +43,13 @@ class Record:
 
 def plain(value: Any) -> Any:
     """`value` as strict JSON holds it: NaN and infinities become None, and other objects their names."""
-    text = json.dumps(value, default=lambda x: x.tolist() if hasattr(x, "tolist") else getattr(x, "__name__", repr(x)))
+
+    def stand_in(thing: Any) -> Any:
+        if hasattr(thing, "tolist"):
+            return thing.tolist()
+        return getattr(thing, "__name__", type(thing).__name__) if callable(thing) else repr(thing)
+
+    text = json.dumps(value, default=stand_in)
     return json.loads(text, parse_constant=lambda _: None)
 
 
@@ -68,8 +74,8 @@ class Store:
         return read_record(path) if path.exists() else None
 
     def add(self, record: Record) -> None:
-        with replacing(self.runs / f"{record.key}.json") as draft:
-            draft.write_text(json.dumps({"format": FORMAT, "version": VERSION, **vars(record)}, allow_nan=False))
+        text = json.dumps({"format": FORMAT, "version": VERSION, **vars(record)}, allow_nan=False)
+        write_whole(self.runs / f"{record.key}.json", text.encode())
 
     def latest(self) -> list[Record]:
         """The newest record of each run, without those whose instance has since been run with other data."""

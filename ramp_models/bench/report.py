@@ -1,8 +1,10 @@
 """What `run` and `load` return."""
 
+import io
 import os
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -14,19 +16,27 @@ from ramp_models.bench.extras import has_extra
 from ramp_models.bench.formats import Section
 from ramp_models.bench.records import Record
 from ramp_models.bench.scores import score
-from ramp_models.bench.suites import STUDIES
-from ramp_models.data.atomic import replacing
+from ramp_models.data.atomic import write_whole
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 
 class Report:
-    """Scored runs. `frame` has a row for each, `print` shows the tables, and `save` writes every format."""
+    """Scored `records`. `frame` has a row for each, `print` shows the tables, and `save` writes every format.
 
-    def __init__(self, records: Sequence[Record], notes: Sequence[str] = ()) -> None:
-        self.records, self.notes = list(records), list(notes)
-        self.frame = score(self.records)
+    `notes` are shown at the end. `layouts` has the title and the tables of the studies that have their own.
+    """
+
+    def __init__(
+        self,
+        records: Sequence[Record],
+        notes: Sequence[str] = (),
+        layouts: Mapping[str, tuple[str, tables.TableMaker]] | None = None,
+    ) -> None:
+        self.frame, self.notes, self._layouts = score(records), list(notes), layouts or {}
+        shown = set(self.frame["key"])
+        self.records = [record for record in records if record.key in shown]
 
     @property
     def summary(self) -> pd.DataFrame:
@@ -44,11 +54,9 @@ class Report:
     def sections(self) -> list[Section]:
         sections = []
         for name, runs in tables.groups(self.frame, "study"):
-            study, records = STUDIES.get(name), self._of(name)
-            own = study.tables(runs, records) if study else [tables.summary(runs), tables.seconds_by_instance(runs)]
-            shown = [table for table in [*own, tables.failures(runs)] if not table.rows.empty]
-            title = f"{name}: {study.title}" if study else name
-            sections.append(Section(name, title, [_protocol(records)], shown))
+            (title, make), records = self._layouts.get(name, ("", _usual_tables)), self._of(name)
+            shown = [table for table in [*make(runs, records), tables.failures(runs)] if not table.rows.empty]
+            sections.append(Section(name, f"{name}: {title}" if title else name, [_protocol(records)], shown))
         disputes = tables.disagreements(self.frame)
         notes = [*self.notes, *_environments(self.records)]
         if disputes.rows.empty:
@@ -60,28 +68,37 @@ class Report:
         return {name: plots.figures_for(runs, self._of(name)) for name, runs in tables.groups(self.frame, "study")}
 
     def save(self, folder: str | os.PathLike[str]) -> Path:
-        """Write runs.csv, report.md, report.tex, report.html, the tables as CSV and the figures. Gives the page."""
+        """Write runs.csv, report.md, report.tex, report.html, tables/ and figures/ in `folder`. Gives the page."""
         files: dict[str, str | bytes] = {"runs.csv": formats.as_csv(self.frame)}
         images: dict[str, dict[str, bytes]] = {}
         for study, figures in (self.figures() if has_extra("plot") else {}).items():
-            images[study] = {name: formats.png(figure) for name, figure in figures.items()}
+            images[study] = {name: _png(figure) for name, figure in figures.items()}
             files |= {f"figures/{_slug(study, name)}.png": image for name, image in images[study].items()}
-        detailed = []
-        for section in self.sections:
-            files |= {f"tables/{_slug(section.name, t.title)}.csv": formats.as_csv(t.rows) for t in section.tables}
-            runs = self.frame[self.frame["study"] == section.name]
-            every = [*section.tables, *([tables.each_run(runs)] if len(runs) else [])]
-            detailed.append(Section(section.name, section.title, section.notes, every))
-        files["report.md"], files["report.tex"] = formats.as_markdown(self.sections), formats.as_latex(self.sections)
-        files["report.html"] = formats.as_html(detailed, images)
+        sections = self._with(self.sections, tables.by_instance)
+        files |= {f"tables/{_slug(s.name, t.title)}.csv": formats.as_csv(t.rows) for s in sections for t in s.tables}
+        files["report.md"], files["report.tex"] = formats.as_markdown(sections), formats.as_latex(sections)
+        files["report.html"] = formats.as_html(self._with(sections, tables.each_run), images)
         for name, content in files.items():
             (path := Path(folder, name)).parent.mkdir(parents=True, exist_ok=True)
-            with replacing(path) as draft:
-                draft.write_bytes(content.encode(errors="backslashreplace") if isinstance(content, str) else content)
+            write_whole(path, content.encode(errors="backslashreplace") if isinstance(content, str) else content)
         return Path(folder, "report.html")
+
+    def _with(self, sections: list[Section], make: Callable[[pd.DataFrame], tables.Table]) -> list[Section]:
+        """The sections, each study's with one more table."""
+        more = {name: [table] for name, runs in tables.groups(self.frame, "study") if len((table := make(runs)).rows)}
+        return [replace(section, tables=[*section.tables, *more.get(section.name, [])]) for section in sections]
 
     def __repr__(self) -> str:
         return formats.as_text(self.sections)
+
+
+def _usual_tables(runs: pd.DataFrame, _: Sequence[Record]) -> list[tables.Table]:
+    return [tables.summary(runs), tables.seconds_by_instance(runs)]
+
+
+def _png(figure: "Figure") -> bytes:
+    figure.savefig(image := io.BytesIO(), format="png")
+    return image.getvalue()
 
 
 def _slug(*names: str) -> str:

@@ -1,15 +1,15 @@
 """`run` and `load`."""
 
-import math
 import os
 from collections import Counter
 from collections.abc import Callable, Iterable, Mapping
+from dataclasses import replace
 from numbers import Integral
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
 
 import ramp_models as rm
-from ramp_models.bench.cases import REFERENCE, Case, Instance, Method, named_method
+from ramp_models.bench.cases import REFERENCE, Case, Instance, Method, check_seconds, named_method
 
 if TYPE_CHECKING:
     from ramp_models.bench.report import Report
@@ -33,12 +33,20 @@ def run(
 ) -> "Report":
     """Run every method on every instance with every seed, and report.
 
-    An instance is a problem, an `Instance`, or a file, which `problem(X, y)` (by default `RampLoss`) turns into one.
-    A method is a name, a `Method`, or `f(problem, *, seed, time_limit)`. A dictionary of either names them.
-    `reference` is the time limit of each instance's one exact solve, or None for no such solve.
-
-    Each run is stored under `out` as it ends, and is not run twice unless `again` says so. `jobs` runs go at once
-    with `threads` each, or the Dask `scheduler` takes them. A run is killed after `2 * time_limit + grace` seconds.
+    Args:
+        instances: problems, `Instance`s or files. A dictionary names them.
+        methods: names, `Method`s, or functions `f(problem, *, seed, time_limit)`. A dictionary names them.
+        seeds: how many, or the seeds themselves.
+        time_limit: seconds for each run.
+        reference: seconds for each instance's one exact solve, or None for no such solve.
+        problem: makes a problem of a file's `X, y`. By default `RampLoss`.
+        out: the folder in which each run is stored as it ends, so that it is not run twice.
+        jobs: how many runs go at once.
+        threads: for each run. By default the cores divided by `jobs`.
+        scheduler: the address of a Dask scheduler, which then takes the runs.
+        again: "failed" or "all" repeats those stored runs.
+        grace: a run is killed after `2 * time_limit + grace` seconds.
+        progress: whether to show a progress bar. By default in terminals and notebooks.
     """
     from ramp_models.bench.execution import Setup, execute
     from ramp_models.bench.report import Report
@@ -59,19 +67,14 @@ def run(
 
 
 def load(*folders: str | os.PathLike[str]) -> "Report":
-    """One report of the runs stored in the folders: from each folder, the newest record of each run."""
+    """One report of the runs stored in the `folders`: from each folder, the newest record of each run."""
     from ramp_models.bench.records import Store
     from ramp_models.bench.report import Report
+    from ramp_models.bench.suites import LAYOUTS
 
     if not folders:
         raise ValueError("load needs at least one folder")
-    return Report([record for folder in folders for record in Store(Path(folder)).latest()])
-
-
-def check_seconds(**limits: float | None) -> None:
-    for name, limit in limits.items():
-        if limit is not None and not (math.isfinite(limit) and 0 < limit <= 1e8):
-            raise ValueError(f"{name} must be above 0 and at most 1e8, not {limit}")
+    return Report([record for folder in folders for record in Store(Path(folder)).latest()], layouts=LAYOUTS)
 
 
 def _seeds(seeds: Any) -> list[int]:
@@ -109,7 +112,7 @@ def _method(name: str | None, given: Any) -> Method:
 
 def _instance(name: str | None, given: Any, place: int, problem: Callable[..., Any]) -> Instance:
     if isinstance(given, Instance):
-        return Instance(name or given.name, given.build, given.tags, given.known, given.seeded)
+        return replace(given, name=name or given.name)
     if isinstance(given, str | os.PathLike):
         if not Path(given).is_file():
             raise ValueError(f"there is no file {os.fspath(given)}")

@@ -6,10 +6,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from ramp_models.bench.cases import LIKE_REFERENCE, PROOF_GAP, REFERENCE
 from ramp_models.bench.records import FAULTS, REFUSALS, Record
 from ramp_models.result import relative_gap
 
-PROOF_GAP = 1e-4
 OWN_TOLERANCE, PUBLISHED_TOLERANCE, ROUNDING = 1e-6, 1e-4, 1e-9
 SHIFT = 0.1  # seconds, in shifted geometric means
 _NAMES = ("study", "instance", "method", "seed", "status", "objective", "bound", "seconds", "time_limit", "threads")
@@ -19,16 +19,18 @@ _NUMBERS = ["objective", "bound", "seconds", "gap", "known_objective", "known_bo
 def _row(record: Record) -> dict[str, Any]:
     row = {name: getattr(record, name) for name in _NAMES}
     row["exact"] = record.exact
-    row["gap"] = (
-        relative_gap(record.objective, record.bound or 0) if record.exact and record.objective is not None else None
-    )
+    bound = -np.inf if record.bound is None else record.bound
+    row["gap"] = relative_gap(record.objective, bound) if record.exact and record.objective is not None else None
     row |= {f"known_{name}": value for name, value in (record.known or {}).items()} | record.measures
     row |= {name: getattr(record, name) for name in ("message", "data", "finished", "key")}
     return row | {name: value for name, value in record.tags.items() if name not in row}
 
 
 def score(records: Sequence[Record]) -> pd.DataFrame:
-    """A row for each run. The reference is the best value on the same data: proved if an undisputed bound meets it."""
+    """A row for each run. The reference is the best value on the same data: proved if an undisputed bound meets it.
+
+    The bound of a method's own `Model` proves no reference, since that model's rows may cut off the optimum.
+    """
     frame = pd.DataFrame(map(_row, records))
     for name in _NUMBERS:
         frame[name] = frame[name].astype(float) if name in frame else np.nan
@@ -42,23 +44,26 @@ def score(records: Sequence[Record]) -> pd.DataFrame:
         | _above(bound, known, PUBLISHED_TOLERANCE)
         | _above(known_bound, found, PUBLISHED_TOLERANCE)
     )
-    closed = (np.fmax(bound, known_bound) >= reference * (1 - PROOF_GAP)) | (reference <= 0)
-    closed |= frame.groupby("data")["proved"].transform("any") & (reference <= ROUNDING)
+    of_problem = frame["bound"].where(frame.get("own_model", pd.Series(None, frame.index)).isna())
+    floor = np.fmax(of_problem.groupby(frame["data"]).transform("max"), known_bound)
+    closed = floor >= reference - PROOF_GAP * reference.abs() - ROUNDING
     frame["reference"] = reference
     labels = np.where(closed & ~frame["disputed"], "proved", "best known")
     frame["reference_is"] = pd.Series(labels).where(reference.notna())
     frame["excess"] = excess(frame["objective"], reference)
-    return frame
+    alike = frame["data"][frame["method"].isin(LIKE_REFERENCE) & frame["exact"]]
+    repeated = (frame["method"] == REFERENCE) & frame["data"].isin(alike) & ~frame["disputed"]
+    return frame[~repeated].reset_index(drop=True)
 
 
 def _above(bound: pd.Series, objective: pd.Series, tolerance: float) -> pd.Series:
-    return bound > objective * (1 + tolerance) + ROUNDING
+    return bound > objective + tolerance * objective.abs() + ROUNDING
 
 
 def excess(objective: pd.Series, reference: pd.Series) -> pd.Series:
     """How far above the reference, as a share of it. Above a reference of 0, that is infinite."""
     difference = objective - reference
-    return (difference / reference).mask(difference.abs() <= ROUNDING, 0.0)
+    return (difference / reference.abs()).mask(difference.abs() <= ROUNDING, 0.0)
 
 
 def admitted(frame: pd.DataFrame) -> pd.DataFrame:

@@ -1,14 +1,16 @@
 """What a method can be given besides a problem, and the miniatures on which methods are warmed up."""
 
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, replace
 from typing import Any, TypeAlias
 
 import numpy as np
 from scipy import sparse
 
+from ramp_models.algebra import Model
 from ramp_models.arrays import Floats, Matrix
 from ramp_models.data import type_b
-from ramp_models.problems.base import Separation
+from ramp_models.problems import library_problem
 
 Points: TypeAlias = tuple[Matrix, Floats]
 PAPER_GRID = tuple(2.0**k for k in range(-12, 13))
@@ -33,6 +35,19 @@ class Grid:
     Cs: tuple[float, ...] = PAPER_GRID
 
 
+@dataclass(frozen=True)
+class Written:
+    """A model from scratch, made by `write(n, d, seed)`. The answer is a `Result`, which is scored by its values."""
+
+    write: Callable[[int, int, int], Model]
+    n: int
+    d: int
+    seed: int
+
+    def model(self) -> Model:
+        return self.write(self.n, self.d, self.seed)
+
+
 def miniature(subject: object) -> Any:
     """A tiny subject of the same kind, or None for a user's own kind."""
     X, y = type_b(14, 2, seed=1)
@@ -42,4 +57,15 @@ def miniature(subject: object) -> Any:
         return Split((X, y), (X, y), (X, y), (0.1, 1.0))
     if isinstance(subject, Grid):
         return Grid(X, y, (0.1, 1.0))
-    return subject.replace(X=X, y=y, weights=np.ones(len(y))) if isinstance(subject, Separation) else None
+    if isinstance(subject, Written):
+        return replace(subject, n=20)
+    problem = library_problem(subject)
+    return problem and problem.replace(X=X, y=y, weights=np.ones(len(y)))
+
+
+def settings_of(subject: object) -> dict[str, Any]:
+    """What sets a library problem apart from others on the same points, as JSON can hold it."""
+    problem = library_problem(subject)
+    return {
+        name: "inf" if value == np.inf else value for name, value in (problem.parameters if problem else {}).items()
+    }

@@ -1,11 +1,12 @@
 """The tables that suit any benchmark."""
 
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import pandas as pd
 
-from ramp_models.bench.records import FAULTS, REFUSALS
+from ramp_models.bench.records import FAULTS, REFUSALS, Record
 from ramp_models.bench.scores import SHIFT, admitted, charged_seconds, geometric_mean
 
 CHARGING = f"SGM is the geometric mean shifted by {SHIFT:g} s. An exact run without a proof counts as its time limit."
@@ -18,9 +19,12 @@ class Table:
     note: str = ""
 
     @classmethod
-    def of(cls, title: str, rows: list[dict[str, Any]], note: str = "") -> "Table":
+    def of(cls, title: str, rows: list[dict[Any, Any]], note: str = "") -> "Table":
         """From a dictionary for each row. Columns that are empty throughout are left out."""
         return cls(title, pd.DataFrame(rows, dtype=object).dropna(axis=1, how="all"), note)
+
+
+TableMaker = Callable[[pd.DataFrame, Sequence[Record]], list[Table]]
 
 
 def groups(frame: pd.DataFrame, by: str | list[str]) -> list[tuple[Any, pd.DataFrame]]:
@@ -61,14 +65,33 @@ def each_run(frame: pd.DataFrame) -> Table:
     return Table("Each run", rows.rename(columns={"reference_is": "reference is", "peak_mb": "peak MB"}))
 
 
+def by_instance(frame: pd.DataFrame) -> Table:
+    """A row for each instance, with a group of columns for each method."""
+    rows = []
+    for instance, runs in groups(frame[frame["status"] != "done"], "instance"):
+        row: dict[tuple[str, str], Any] = {("", "instance"): instance}
+        for method, own in groups(runs, "method"):
+            means, exact = own[["objective", "bound", "gap", "nodes", "seconds"]].mean(), own["exact"].any()
+            unsolved = own["status"][own["objective"].isna() & own["accuracy"].isna()].replace("no_solution", "none")
+            row[method, "obj."] = unsolved.iloc[0] if len(unsolved) else means["objective"]
+            row[method, "bound"] = means["bound"] if exact else None
+            row[method, "gap %"] = 100 * means["gap"]
+            row[method, "nodes"] = round(means["nodes"]) if exact and own["nodes"].notna().any() else None
+            row[method, "s"] = round(means["seconds"], 3)
+        rows.append(row)
+    note = "Each method's objective, bound, gap, nodes and seconds, as means over the seeds."
+    return Table.of("Each instance", rows if frame["objective"].notna().any() else [], note)
+
+
 def failures(frame: pd.DataFrame) -> Table:
-    failed = frame[frame["status"].isin(FAULTS + REFUSALS)]
+    lost_bound = frame["message"].astype(str).str.startswith("its bound is ignored")
+    failed = frame[frame["status"].isin(FAULTS + REFUSALS) | lost_bound]
     rows = [
         {"method": method, "status": status, "runs": len(runs), "first instance": runs["instance"].iloc[0]}
         | {"message": runs["message"].iloc[0][:160]}
         for (method, status), runs in groups(failed, ["method", "status"])
     ]
-    return Table.of("Runs that failed or were refused", rows)
+    return Table.of("Runs that failed, were refused or lost their bound", rows)
 
 
 def disagreements(frame: pd.DataFrame) -> Table:

@@ -1,11 +1,8 @@
 """The process in which runs are warmed up, timed and scored."""
 
 import inspect
-import os
 import pickle
 import queue
-import signal
-import sys
 import threading
 import time
 from contextlib import suppress
@@ -15,12 +12,12 @@ from numba.core import event
 from scipy import sparse
 
 from ramp_backends import EngineFailure, EngineMissing, LicenceLimit, Unsupported
+from ramp_backends.supervisor import Line
 from ramp_models.bench import environment
-from ramp_models.bench.cases import Task
+from ramp_models.bench.cases import PREPARATION, Task
 from ramp_models.bench.evaluator import evaluate
-from ramp_models.bench.pool import PREPARATION
 from ramp_models.bench.records import plain
-from ramp_models.bench.subjects import miniature
+from ramp_models.bench.subjects import miniature, settings_of
 
 WARM_UP_SECONDS = 3.0
 ATTEMPTS = 3
@@ -36,18 +33,10 @@ _STATUSES: dict[type, str] = {
 class _Server(event.Listener):  # type: ignore[misc]
     """Listens to numba's compiler lock, which is held to compile a kernel or to load one from the cache."""
 
-    def __init__(self) -> None:
-        self._replies = os.fdopen(os.dup(1), "wb")
-        os.dup2(2, 1)  # what a method prints must not mix with the replies
-        self._sending = threading.RLock()
+    def __init__(self, line: Line) -> None:
+        self.send, self._sending = line.send, threading.Lock()
         self._warm: set[object] = set()
         self._patience, self._depth, self._compiling = PREPARATION, 0, 0.0
-
-    def send(self, message: object) -> None:
-        """A number is how many seconds the runner should wait from now. A dictionary is the run's outcome."""
-        with self._sending:
-            pickle.dump(message, self._replies)
-            self._replies.flush()
 
     def on_start(self, _: object) -> None:
         with self._sending:
@@ -75,10 +64,11 @@ class _Server(event.Listener):  # type: ignore[misc]
 
     def _warm_up(self, task: Task) -> None:
         subject = task.subject
-        kind = task.method.name, type(subject), getattr(subject, "p", 0), sparse.issparse(getattr(subject, "X", 0))
-        if kind not in self._warm and (small := miniature(subject)) is not None:
+        kind = task.method.name, type(subject), str(settings_of(subject)), sparse.issparse(getattr(subject, "X", 0))
+        if kind not in self._warm:
             with suppress(Exception):  # a method need not suit the miniature, and the real run reports its faults
-                self._call(task, small, WARM_UP_SECONDS, max(task.patience, WARM_UP_SECONDS + task.grace))
+                if small := miniature(subject):
+                    self._call(task, small, WARM_UP_SECONDS, max(task.patience, WARM_UP_SECONDS + task.grace))
         self._warm.add(kind)
 
     def _measure(self, task: Task) -> dict[str, Any]:
@@ -95,29 +85,18 @@ class _Server(event.Listener):  # type: ignore[misc]
         outcome: dict[str, Any] = {"seconds": seconds} | evaluate(task.subject, answer)
         return outcome | {"measures": outcome.get("measures", {}) | memory}
 
-    def answer(self, payloads: "queue.SimpleQueue[bytes]") -> None:
+    def answer(self, payload: bytes) -> None:
         try:
-            outcome = self._measure(pickle.loads(payloads.get()))
+            outcome = self._measure(pickle.loads(payload))
         except Exception as error:
             self._warm.clear()
             outcome = {"status": _STATUSES.get(type(error), "error"), "message": f"{type(error).__name__}: {error}"}
-        self.send(plain(outcome | {"versions": environment.versions(), "hardware": environment.hardware()}))
+        self.send(plain(outcome | environment.origin()))
 
 
-def _receive(payloads: "queue.SimpleQueue[bytes]") -> None:
-    """Queue the tasks. The end of the input means that the runner is gone, and no run may outlive it."""
-    try:
-        while True:
-            payloads.put(pickle.load(sys.stdin.buffer))
-    finally:
-        if os.name == "posix":
-            os.killpg(os.getpid(), signal.SIGKILL)
-        os._exit(0)
-
-
-def serve() -> None:
-    server, payloads = _Server(), queue.SimpleQueue[bytes]()
+def serve(line: Line) -> None:
+    server, payloads = _Server(line), queue.SimpleQueue[bytes]()
     event.register("numba:compiler_lock", server)
-    threading.Thread(target=_receive, args=[payloads], daemon=True).start()
+    line.listen(payloads.put)
     while True:
-        server.answer(payloads)
+        server.answer(payloads.get())

@@ -75,6 +75,38 @@ def test_a_bound_above_a_solution_is_a_disagreement(record, other, blamed):
     assert found == ([blamed] if blamed else [])
 
 
+def test_only_a_bound_on_the_problem_itself_proves_the_reference(record):
+    def label(*records):
+        return set(Report(records).frame["reference_is"])
+
+    assert label(record("mine", "optimal", objective=5.0, bound=5.0, measures={"own_model": True})) == {"best known"}
+    assert label(record("guess", objective=-5.0), record("scip", objective=-4.0, bound=-9.0)) == {"best known"}
+    assert label(record("scip", "optimal", objective=-5.0, bound=-5.0001)) == {"proved"}
+
+
+def test_each_instance_has_a_row_in_tables_that_fit_a_page(record, tmp_path):
+    exact = {"objective": 12.345678, "bound": 6.1728, "measures": {"nodes": 1234}}
+    records = [record(f"engine {k}", "feasible", name, **exact) for name in "ab" for k in range(4)]
+    records += [
+        record("guess", "feasible", "a", objective=13.0, seconds=0.25),
+        record("guess", "crash", "b", message=""),
+    ]
+    report = Report(records)
+    report.save(tmp_path)
+    parts = (tmp_path / "report.tex").read_text().split("Each instance", 1)[1]
+    group = " & 12.3457 & 6.1728 & 50.00 & 1234 & 1"
+    assert f"b{group * 2} \\\\" in parts
+    assert group * 3 not in parts
+    assert parts.count(group) == 8
+    rows = list(csv.DictReader((tmp_path / "tables/benchmark-each-instance.csv").read_text().splitlines()))
+    assert [(row["instance"], row["guess obj."], row["engine 3 nodes"]) for row in rows] == [
+        ("a", "13.0", "1234"),
+        ("b", "crash", "1234"),
+    ]
+    runs, _ = report.figures()["benchmark"]["quality against time"].axes[0].lines
+    assert runs.get_xydata().tolist() == [[0.25, pytest.approx(100 * (13 / 12.345678 - 1))]]
+
+
 def test_names_stay_text_in_every_format(record, tmp_path):
     trace = {"trace": [[0.1, 2.0, 0.0], [1.0, 1.0, 1.0]]}
     solved = {"objective": 1.0, "bound": 1.0, "series": trace, "tags": {NAME: NAME}}
@@ -93,8 +125,15 @@ def test_names_stay_text_in_every_format(record, tmp_path):
     with (tmp_path / "runs.csv").open(newline="") as file:
         row = next(csv.DictReader(file))
     assert row["instance"] == row[f"'{NAME}"] == f"'{NAME}"
-    latex = r"a\&b\textless{}/b\textgreater{} 5\% \$x\_1\textasciicircum{}\$ \textbackslash{}input\{y\} \textbar{}"
-    assert latex in (tmp_path / "report.tex").read_text()
+    latex = (tmp_path / "report.tex").read_text()
+    for escaped in (
+        r"a\&b\textless{}/b\textgreater{}",
+        r"5\%",
+        r"\$x\_1\textasciicircum{}\$",
+        r"\textbackslash{}input",
+    ):
+        assert escaped in latex
+    assert r"\input" not in latex
     assert r"=&lt;b&gt;a&amp;b&lt;/b&gt; 5% \$x\_1^\$ \\input{y} \| \*z\*" in (tmp_path / "report.md").read_text()
     assert NAME in str(report)
     assert "\x1b" not in str(report)
@@ -115,8 +154,8 @@ def test_the_picture_keeps_every_margin(d):
 
 def test_a_missing_extra_gives_the_install_command(monkeypatch, problem, tmp_path):
     monkeypatch.setattr(extras, "find_spec", lambda _: None)
-    with pytest.raises(ValueError, match=r"pip install 'ramp-models\[plot\]'"):
+    with pytest.raises(ValueError, match="pip install matplotlib"):
         plots.plot_plane(problem.X, problem.y, problem.trivial_plane())
-    with pytest.raises(ValueError, match=r"pip install 'ramp-models\[dask\]'"):
+    with pytest.raises(ValueError, match=r'pip install "dask\[distributed\]"'):
         bench.run(problem, "descent", scheduler="tcp://127.0.0.1:0", out=tmp_path)
     assert "two points" in bench.load(FORMAT_1).save(tmp_path).read_text()

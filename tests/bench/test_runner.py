@@ -5,12 +5,14 @@ import subprocess
 import sys
 import time
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 import pytest
 
 import ramp_models as rm
 from ramp_models import bench
+from ramp_models.algebra import sum_squares
 from ramp_models.bench.evaluator import evaluate
 
 
@@ -69,6 +71,21 @@ def test_faults_are_recorded_and_the_rest_go_on(problem, tmp_path):
         again="failed",
     ).frame
     assert (again["finished"] > frame["finished"].max()).tolist() == [True, False]
+
+
+def test_a_licences_secrets_reach_no_record(problem, tmp_path):
+    def leaks(problem, *, options, **_):
+        raise RuntimeError(f"refused {options}")
+
+    def dies(problem, *, options, **_):
+        print(options, flush=True)
+        os._exit(1)
+
+    options = {"WLSSecret": "open sesame", "Presolve": 2}
+    methods = [bench.Method(f.__name__, f, options=options) for f in (leaks, dies)] + [partial(leaks, options=options)]
+    report = bench.run(problem, methods, reference=None, out=tmp_path)
+    assert all("'WLSSecret': '<hidden>', 'Presolve': 2" in record.message for record in report.records)
+    assert not [path for path in tmp_path.glob("runs/*") if "sesame" in path.read_text()]
 
 
 def test_a_licence_cap_is_recorded_as_that(tmp_path):
@@ -208,6 +225,32 @@ def test_the_evaluator_drops_a_proof_about_another_problem(problem):
     assert evaluate(problem, honest)["status"] == "optimal"
     scored = evaluate(problem, replace(honest, objective=2 * cost, bound=2 * cost))
     assert (scored["status"], scored["objective"], scored.get("bound")) == ("feasible", cost, None)
+
+
+def test_a_models_result_counts_only_as_far_as_it_is_about_the_problem(problem):
+    def scored(change):
+        model = problem.formulate()
+        model = change(model) or model
+        return evaluate(problem, rm.solve(model, backend="scip", formulation="textbook", start=None))
+
+    def mirror(model):
+        model.maximize(-(sum_squares(model["w"]) / 2 + model["xi"].sum() + 2 * model["z"].sum()))
+
+    best = rm.solve(problem).objective
+    for change in (lambda model: model.require(model["xi"] + 2 * model["z"] <= 2) and None, mirror):
+        fields = scored(change)
+        assert fields["status"] == "optimal"
+        assert [fields["objective"], fields["bound"]] == pytest.approx([best, best], rel=2e-4)
+    for change, status in (
+        (lambda model: model.require(model["w"] >= 1) and None, "feasible"),
+        (lambda model: model.require(model["z"] >= 2) and None, "no_solution"),
+        (lambda model: model.with_big_m(100).relax(), "feasible"),
+    ):
+        fields = scored(change)
+        assert (fields["status"], fields.get("bound")) == (status, None)
+        assert "its bound is ignored" in fields["message"]
+    with pytest.raises(ValueError, match="blocks w and b"):
+        evaluate(problem, rm.Result(rm.Status.OPTIMAL, "gap", 1, 1, "scip", 1.0, values={"u": np.ones(1)}))
 
 
 @pytest.mark.parametrize(

@@ -35,12 +35,12 @@ def test_quick_suites_need_no_data_and_report_even_if_every_run_fails(suite, rec
         assert case.instance.build(*[0] * case.instance.seeded) is not None
         fields = {"study": case.study, "tags": case.instance.tags, "message": "on purpose", "seconds": None}
         records += [record(method.name, "crash", case.instance.name, **fields) for method in case.methods]
-    assert str(Report(records)).count("Runs that failed") == len(suites.SUITES[suite])
+    assert str(Report(records, layouts=suites.LAYOUTS)).count("Runs that failed") == len(suites.SUITES[suite])
 
 
 def test_filters_and_overrides():
     scope = suites.Scope(only=[r"d=2\b", "^cbc|^highs"], skip=["textbook", "^norm", "reference"], time_limit=2, seeds=3)
-    cases = suites.plan("engines", scope)
+    cases = suites.plan("engines", scope, ["engines"])
     assert [case.instance.tags["problem"] for case in cases] == ["ramp", "hard-margin", "lsp"]
     for case in cases:
         assert [method.name for method in case.methods] == ["cbc", "highs"]
@@ -105,7 +105,7 @@ def test_psi_learning_tunes_and_draws_accuracy_against_c(command, tmp_path):
 
 def test_merged_engines_agree_until_a_record_is_falsified(command, tmp_path):
     for engine in ("highs", "scip"):
-        filters = "--only", "p=inf", "--only", "textbook", "--skip", "reference"
+        filters = "--study", "engines", "--only", "p=inf", "--only", "textbook", "--skip", "reference"
         assert command("engines", "--quick", "--engine", engine, *filters, "--out", engine).exit_code == 0
     assert command("report", "highs", "scip").exit_code == 0
     assert pd.read_csv("results/compare/runs.csv")["status"].tolist() == ["optimal"] * 2

@@ -32,7 +32,7 @@ def linear_svc(problem: Any, *, seed: int, time_limit: float | None, C: float | 
     from sklearn.svm import LinearSVC
 
     with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
-        return _plane_of(LinearSVC(dual=False, C=C or getattr(problem, "C", 1.0)).fit(problem.X, problem.y))
+        return _plane_of(LinearSVC(dual=False, C=C or problem.C).fit(problem.X, problem.y))
 
 
 def hinge_svm(problem: Any, *, seed: int, time_limit: float | None) -> Hyperplane:

@@ -1,6 +1,6 @@
 """Figures. Each function returns a matplotlib `Figure`, and leaves pyplot's global state alone."""
 
 from ramp_models.bench.plots.plane import plot_plane
-from ramp_models.bench.plots.runs import figures_for, plot_accuracy, plot_profile, plot_progress
+from ramp_models.bench.plots.runs import figures_for, plot_accuracy, plot_profile, plot_progress, plot_quality
 
-__all__ = ["figures_for", "plot_accuracy", "plot_plane", "plot_profile", "plot_progress"]
+__all__ = ["figures_for", "plot_accuracy", "plot_plane", "plot_profile", "plot_progress", "plot_quality"]

@@ -3,7 +3,7 @@
 from typing import TYPE_CHECKING
 
 from ramp_models.bench.extras import require_extra
-from ramp_models.bench.text import visible
+from ramp_models.text import visible
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure

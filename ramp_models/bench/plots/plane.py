@@ -20,11 +20,18 @@ MOST_VECTOR_POINTS = 2000
 
 
 def plot_plane(
-    X: Any, y: ArrayLike, hyperplane: Hyperplane, *, feature_names: Sequence[str] | None = None, margins: bool = True
+    X: Any,
+    y: ArrayLike,
+    hyperplane: Hyperplane,
+    *,
+    feature_names: Sequence[str] | None = None,
+    margins: bool = True,
+    cap: float = 2.0,
 ) -> "Figure":
-    """The points and the plane. More than two features are projected onto w and the widest direction across it.
+    """The points `X` of classes `y`, and the `hyperplane`, on axes called `feature_names`.
 
-    With `margins`, the lines `w @ x + b = +-1` are drawn and the points beyond the wrong one are ringed as outliers.
+    More than two features are projected onto w and the widest direction across it.
+    With `margins`, the lines `w @ x + b = +-1` are drawn and the points with a margin below `1 - cap` are ringed.
     Without, the misclassified points are ringed.
     """
     figure = new_figure(7, 5.5)
@@ -44,7 +51,7 @@ def plot_plane(
         label = f"class {literal(f'{name:g}' if isinstance(name, float) else name)}"
         own = points[signs == sign]
         axes.scatter(own[:, 0], own[:, 1], s=size, c=colour, marker=marker, lw=0, alpha=0.75, label=label, **crowd)
-    ringed = points[signs * hyperplane.decision_function(features) < (-1 if margins else 0)]
+    ringed = points[signs * hyperplane.decision_function(features) < (1 - cap if margins else 0)]
     label = f"{'outliers' if margins else 'misclassified'} ({len(ringed):,})"
     axes.scatter(
         ringed[:, 0], ringed[:, 1], s=3 * size, fc="none", ec="#b00020", lw=max(0.4, size / 30), label=label, **crowd

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Sequence
+from itertools import cycle
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -9,6 +10,7 @@ import numpy as np
 from ramp_models.bench.cases import REFERENCE
 from ramp_models.bench.plots.canvas import literal, new_figure
 from ramp_models.bench.records import Record
+from ramp_models.bench.scores import geometric_mean
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -20,13 +22,15 @@ MOST_PROGRESS_PANELS = 6
 
 
 def figures_for(frame: "pd.DataFrame", records: Sequence[Record]) -> dict[str, "Figure"]:
-    """Those figures for which the runs have something to show."""
+    """Those figures for which a report's `frame` and `records` have something to show."""
     figures = {}
     exact = frame[frame["exact"]]
     if exact["method"].nunique() > 1 and exact["proved"].any():
         figures["performance profile"] = plot_profile(frame)
     if any(record.exact and record.series.get("trace") for record in records):
         figures["incumbent and bound"] = plot_progress(records)
+    if (frame["excess"].notna() & ~frame["exact"]).any():
+        figures["quality against time"] = plot_quality(frame)
     if any("training" in record.series for record in records):
         figures["accuracy against C"] = plot_accuracy(records)
     return figures
@@ -55,7 +59,7 @@ def _legend(figure: "Figure", styles: dict[str, dict[str, Any]]) -> None:
 
 
 def plot_profile(frame: "pd.DataFrame") -> "Figure":
-    """Dolan and Moré's performance profile of the exact methods in a report's frame."""
+    """Dolan and Moré's performance profile of the exact methods in a report's `frame`."""
     figure = new_figure(8.5, 4.5)
     runs = frame[frame["method"].isin(frame["method"][frame["exact"]])]
     if (runs["method"].unique() != REFERENCE).sum() > 1:
@@ -70,6 +74,25 @@ def plot_profile(frame: "pd.DataFrame") -> "Figure":
         axes.step([1, *steps, end], np.r_[0 : len(steps) + 1, len(steps)] / len(own), where="post", **style)
     axes.set(xscale="log", xlim=(0.95, end), ylim=(-0.02, 1.02), title="Performance profile")
     axes.set(xlabel="time, as a multiple of the fastest proof", ylabel="share of the runs proved")
+    axes.grid(alpha=0.3)
+    _legend(figure, styles)
+    return figure
+
+
+def plot_quality(frame: "pd.DataFrame") -> "Figure":
+    """The distance from the best value against time, for the heuristics in a report's `frame`."""
+    figure = new_figure(8.5, 4.5)
+    runs = frame[np.isfinite(frame["excess"]) & ~frame["exact"]]
+    axes, styles = figure.subplots(), _styles(runs["method"].tolist())
+    for marker, (method, style) in zip(cycle("osD^v"), styles.items()):
+        own = runs[runs["method"] == method]
+        style |= {"marker": marker, "ls": ""}
+        axes.plot(own["seconds"], 100 * own["excess"], ms=4, alpha=0.35, **style)
+        axes.plot(geometric_mean(own["seconds"]), 100 * own["excess"].mean(), ms=11, mec="black", **style)
+    axes.set_yscale("symlog", linthresh=0.1)
+    axes.yaxis.set_major_formatter("{x:g}")
+    axes.set(xscale="log", xlabel="seconds", ylabel="above the best value known, %")
+    axes.set(ylim=(-0.02, max(1, 200 * runs["excess"].max())), title="Each run (small) and each method's mean (large)")
     axes.grid(alpha=0.3)
     _legend(figure, styles)
     return figure
@@ -97,7 +120,7 @@ def _panels(
 
 
 def plot_progress(records: Sequence[Record]) -> "Figure":
-    """The incumbent and the bound against time, on the instances that took longest."""
+    """The incumbent and the bound against time in a report's `records`, on the instances that took longest."""
     traced = [record for record in records if record.exact and record.series.get("trace")]
     slowest = sorted(traced, key=lambda record: -(record.seconds or 0))
     names = list(dict.fromkeys(record.instance for record in slowest))[:MOST_PROGRESS_PANELS]
@@ -119,7 +142,7 @@ def plot_progress(records: Sequence[Record]) -> "Figure":
 
 
 def plot_accuracy(records: Sequence[Record], on: str = "training") -> "Figure":
-    """Accuracy on the "training" or "testing" set against C. A break in a line means that no plane was found."""
+    """The `records`' accuracy `on` the "training" or "testing" set against C. A break means that there is no plane."""
 
     def draw(axes: "Axes", record: Record, style: dict[str, Any]) -> None:
         axes.plot(record.series["C"], np.array(record.series[on], dtype=float), marker=".", **style)

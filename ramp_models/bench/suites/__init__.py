@@ -11,7 +11,7 @@ from ramp_models.bench.suites.separation import SEPARATION
 from ramp_models.bench.suites.speed import SPEED
 from ramp_models.bench.suites.study import Scope, Study
 
-__all__ = ["STUDIES", "SUITES", "Scope", "left_out", "plan"]
+__all__ = ["LAYOUTS", "SUITES", "Scope", "left_out", "plan"]
 
 SUITES: dict[str, Sequence[Study]] = {
     "engines": ENGINES,
@@ -22,7 +22,7 @@ SUITES: dict[str, Sequence[Study]] = {
     "proofs": PROOFS,
     "speed": SPEED,
 }
-STUDIES = {study.name: study for suite in SUITES.values() for study in suite}
+LAYOUTS = {study.name: (study.title, study.tables) for suite in SUITES.values() for study in suite}
 
 
 def left_out(scope: Scope) -> list[str]:

@@ -33,20 +33,20 @@ class Source:
     points: Callable[[], Points]
     tags: dict[str, Any]
 
-    def _posed(self, label: str, kind: str, **parameters: float) -> Instance:
-        settings = {name: f"{value:g}" for name, value in parameters.items()}
+    def _posed(self, label: str, kind: str, **parameters: Any) -> Instance:
+        settings = {name: value if isinstance(value, str) else f"{value:g}" for name, value in parameters.items()}
         name = " ".join([label, self.name, *(f"{key}={value}" for key, value in settings.items())])
         tags = self.tags | {"set": self.name, "problem": label} | settings
         return Instance(name, lambda: getattr(rm, kind)(*self.points(), **parameters), tags)
 
-    def ramp(self, C: float = 1.0) -> Instance:
-        return self._posed("ramp", "RampLoss", C=C)
+    def ramp(self, C: float = 1.0, **variant: Any) -> Instance:
+        return self._posed("ramp", "RampLoss", C=C, **variant)
 
-    def hard_margin(self, C: float = 1.0) -> Instance:
-        return self._posed("hard-margin", "HardMargin", C=C)
+    def hard_margin(self, C: float = 1.0, **variant: Any) -> Instance:
+        return self._posed("hard-margin", "HardMargin", C=C, **variant)
 
-    def lsp(self) -> Instance:
-        return self._posed("lsp", "LinearSeparation")
+    def lsp(self, **variant: Any) -> Instance:
+        return self._posed("lsp", "LinearSeparation", **variant)
 
     def norm(self, p: float) -> Instance:
         return self._posed("norm", "NormSeparation", p=p)

@@ -9,9 +9,9 @@ import pandas as pd
 
 import ramp_models as rm
 from ramp_models.bench import tables
-from ramp_models.bench.cases import Case, Known, Method, named_method
+from ramp_models.bench.cases import PROOF_GAP, Case, Known, Method, named_method
 from ramp_models.bench.records import Record
-from ramp_models.bench.scores import PROOF_GAP, charged_seconds
+from ramp_models.bench.scores import charged_seconds
 from ramp_models.bench.suites.instances import brooks, generated, uci
 from ramp_models.bench.suites.study import Scope, Study
 from ramp_models.bench.tables import Table

@@ -5,13 +5,12 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-import pandas as pd
-
 from ramp_backends import engines, find_engine
-from ramp_models.bench.cases import REFERENCE, Case
-from ramp_models.bench.records import Record
-from ramp_models.bench.runner import check_seconds
-from ramp_models.bench.tables import Table
+from ramp_models.bench.cases import REFERENCE, Case, check_seconds
+from ramp_models.bench.tables import TableMaker
+
+# Where a clone of vidalt/Hard-Margin-SVM keeps what the data folder has under these names.
+_IN_CLONE = {"brooks": "Datasets/Brooks_SVM_Data", "brooks-real": "Datasets/Brooks_RealWorldData"}
 
 
 @dataclass
@@ -39,7 +38,7 @@ class Scope:
                 raise ValueError(f"{pattern!r} is not a regular expression: {error}") from error
         if self.data and self.quick:
             raise ValueError("--data has no effect with --quick, which generates its instances")
-        if self.data and not any((self.data / part).is_dir() for part in ("papers", "brooks")):
+        if self.data and not any((self.data / part).is_dir() for part in ("papers", "Datasets", *_IN_CLONE)):
             raise ValueError(f"{self.data} has neither a papers nor a brooks folder: see docs/benchmarking.md")
 
     def engines(self, among: Sequence[str] = ()) -> list[str]:
@@ -51,8 +50,10 @@ class Scope:
         return (self.engines(["gurobi"]) or ["scip"])[0]
 
     def file(self, name: str) -> Path | None:
-        if self.data and (self.data / name).is_file():
-            return self.data / name
+        folder, _, rest = name.partition("/")
+        for place in (name, f"{_IN_CLONE.get(folder, folder)}/{rest}"):
+            if self.data and (self.data / place).is_file():
+                return self.data / place
         self.missing[name] = None
         return None
 
@@ -76,7 +77,7 @@ class Study:
     name: str
     title: str
     plan: Callable[[Scope], Iterable[Case]]
-    tables: Callable[[pd.DataFrame, Sequence[Record]], list[Table]]
+    tables: TableMaker
     on_request: bool = False  # too long to run unless it is named
 
     def cases(self, scope: Scope) -> Iterator[Case]:

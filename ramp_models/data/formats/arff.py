@@ -55,7 +55,7 @@ def read_arff(text: bytes) -> Table:
 def _header(stream: io.BytesIO) -> tuple[Attributes, dict[str, list[str]], int]:
     """The attributes, KEEL's lists of inputs and outputs, and the line of @data."""
     attributes: Attributes = {}
-    roles = {}
+    roles: dict[str, list[str]] = {}
     for number, line in enumerate(stream, 1):
         keyword, rest = [*_uncommented(line).split(maxsplit=1), "", ""][:2]
         keyword = keyword.lower().removesuffix("s")
