@@ -9,7 +9,7 @@ from typing import Any, TypeVar
 import numpy as np
 
 from ramp_models.arrays import Floats
-from ramp_models.data.atomic import replacing
+from ramp_models.data.atomic import write_whole
 from ramp_models.data.coding import Coding, Feature, Label
 from ramp_models.data.scaling import Scaling
 from ramp_models.hyperplane import Hyperplane
@@ -23,7 +23,10 @@ T = TypeVar("T")
 
 @dataclass(frozen=True, eq=False)
 class SavedModel:
-    """`hyperplane` is in the file's own units. `scaling` and `training` record how it was found."""
+    """`hyperplane` is in the file's own units, and `coding` turns a file's columns into its features.
+
+    `scaling` and `training` record how it was found: the problem with its parameters, and the result.
+    """
 
     hyperplane: Hyperplane
     coding: Coding
@@ -36,11 +39,12 @@ class SavedModel:
             raise ValueError(f"it has {weights} weights for {features} features")
 
     def predict(self, X: Floats) -> list[str]:
-        """The name of each row's class."""
+        """The name of the class of each row of `X`."""
         label = self.coding.label
         return [label.positive if sign > 0 else label.negative for sign in self.hyperplane.predict(X).tolist()]
 
     def save(self, path: str | os.PathLike[str]) -> None:
+        """Write the model to `path`, whole or not at all."""
         scaling = self.scaling
         document = {
             "format": FORMAT,
@@ -51,11 +55,11 @@ class SavedModel:
             "scaling": {"method": scaling.method, "shift": scaling.shift.tolist(), "spread": scaling.spread.tolist()},
             "training": self.training,
         }
-        with replacing(Path(path)) as draft:
-            draft.write_text(json.dumps(document, indent=2, allow_nan=False) + "\n", encoding="utf-8")
+        write_whole(Path(path), (json.dumps(document, indent=2, allow_nan=False) + "\n").encode())
 
     @classmethod
     def load(cls, path: str | os.PathLike[str]) -> "SavedModel":
+        """Open the model at `path`."""
         document = _document(Path(path))
         try:
             scaling = document["scaling"]

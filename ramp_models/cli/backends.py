@@ -31,13 +31,8 @@ def backends(as_json: bool) -> None:
     if as_json:
         say_json(rows)
         return
-    say_table(
-        ["backend", "installed", "version", "features"],
-        (
-            [row["name"], "yes" if row["installed"] else "no", row["version"] or "", ", ".join(row["features"])]
-            for row in rows
-        ),
-    )
+    cells = [[r["name"], "yes" if r["installed"] else "no", r["version"] or "", ", ".join(r["features"])] for r in rows]
+    say_table(["backend", "installed", "version", "features"], cells)
     say("")
     for row in rows:
         if not row["installed"]:

@@ -1,18 +1,17 @@
 """`ramp-models bench`."""
 
 import os
+import runpy
 import sys
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import click
 
+import ramp_models as rm
 from ramp_models.cli import options as shared
 from ramp_models.cli.output import say
-
-if TYPE_CHECKING:
-    from ramp_models.bench.report import Report
 
 SUITES = {
     "engines": "Every problem on every engine, textbook and tight.",
@@ -26,14 +25,14 @@ SUITES = {
 DISAGREEMENT = 1
 FOLDER = click.Path(file_okay=False, path_type=Path)
 EXISTING_FOLDER = click.Path(exists=True, file_okay=False, path_type=Path)
-COUNT = click.IntRange(1, 10**6)
+VARIANTS = ("penalty", "cap", "max_features", "class_weight")  # in an instance's name, so that one folder holds several
 SETUP = ("jobs", "threads", "scheduler", "again")
 RUNNER_OPTIONS = (
     click.Option(["--out"], type=FOLDER, help="Where runs and reports are stored.  [default: under results/]"),
-    click.Option(["--seeds"], type=COUNT, metavar="N", help="Run with the seeds 0 to N - 1."),
+    click.Option(["--seeds"], type=shared.COUNT, metavar="N", help="Run with the seeds 0 to N - 1."),
     click.Option(["--time-limit"], type=shared.SECONDS, metavar="SECONDS", help="The limit of each run."),
-    click.Option(["--jobs"], type=COUNT, default=1, metavar="N", help="Runs at once."),
-    click.Option(["--threads"], type=COUNT, metavar="N", help="Threads for each run.  [default: cores / jobs]"),
+    click.Option(["--jobs"], type=shared.COUNT, default=1, metavar="N", help="Runs at once."),
+    click.Option(["--threads"], type=shared.COUNT, metavar="N", help="Threads for each run.  [default: cores / jobs]"),
     click.Option(["--scheduler"], metavar="ADDRESS", help="Send the runs to this Dask scheduler."),
     click.Option(["--again"], type=click.Choice(["failed", "all"]), help="Repeat these stored runs."),
 )
@@ -59,7 +58,7 @@ def bench() -> None:
     """
 
 
-def _publish(report: "Report", out: Path) -> None:
+def _publish(report: Any, out: Path) -> None:
     say(str(report))
     say(f"\nSaved in {out}: {report.save(out).name}, report.md, report.tex, runs.csv and tables/")
     if not report.disagreements.empty:
@@ -76,7 +75,7 @@ def _run_suite(suite: str, /, out: Path | None, studies: tuple[str, ...], only_l
     scope = suites.Scope(**options)
     cases = suites.plan(suite, scope, studies)
     if not only_list:
-        return _publish(Report(execute(cases, setup), suites.left_out(scope)), out)
+        return _publish(Report(execute(cases, setup), suites.left_out(scope), suites.LAYOUTS), out)
     for case in cases:
         methods = ", ".join(method.name for method in case.methods)
         say(f"{case.study} | {case.instance.name} | {methods} | {len(case.seeds)} x {case.time_limit:g} s")
@@ -89,24 +88,13 @@ for _name, _help in SUITES.items():
 
 def _method(name: str) -> Any:
     """The name itself, or for `FILE.py:FUNCTION` that function."""
-    import runpy
-
-    from ramp_models.bench import Method
-
     file, _, function = name.rpartition(":")
     if not file.endswith(".py"):
         return name
     sys.path.insert(0, os.path.dirname(os.path.abspath(file)))  # as Python does for a script
     if function not in (defined := runpy.run_path(file)):
         raise ValueError(f"{file} defines no {function!r}")
-    return Method(name, defined[function])
-
-
-def _problem(file: Path, options: dict[str, Any]) -> Any:
-    from ramp_models.cli.instance import build_instance, read_dataset
-
-    dataset = read_dataset(file, options, err=True)
-    return build_instance(dataset.X, dataset.y, options, err=True).problem
+    return rm.bench.Method(name, defined[function])
 
 
 @bench.command(params=list(RUNNER_OPTIONS))
@@ -121,18 +109,21 @@ def _problem(file: Path, options: dict[str, Any]) -> Any:
 )
 @click.option("--reference/--no-reference", default=True, help="Whether to solve each file exactly, once.")
 @shared.problem_options
-@shared.column_options
-@shared.layout_options
+@shared.file_options
 def files(paths: tuple[Path, ...], methods: tuple[str, ...], reference: bool, **options: Any) -> None:
     """Compare methods on your own files."""
-    from ramp_models.bench import run
+    from ramp_models.cli.instance import build_instance, read_dataset
 
     out, limit = options["out"] or Path("results", "files"), options["time_limit"] or 60.0
     chosen = [_method(name) for name in methods]
-    problems = {str(path): _problem(path, options) for path in paths}
+    variant = "".join(f" {name}={options[name]}" for name in VARIANTS if shared.was_given(name))
+    problems = {}
+    for path in paths:
+        X, y = read_dataset(path, options, err=True)
+        problems[f"{path}{variant}"] = build_instance(X, y, options, err=True).problem
     settings = shared.pick(options, *SETUP)
     settings |= {"seeds": options["seeds"] or 1, "time_limit": limit, "out": out}
-    _publish(run(problems, chosen, reference=limit if reference else None, **settings), out)
+    _publish(rm.bench.run(problems, chosen, reference=limit if reference else None, **settings), out)
 
 
 @bench.command()
@@ -140,6 +131,4 @@ def files(paths: tuple[Path, ...], methods: tuple[str, ...], reference: bool, **
 @click.option("--out", type=FOLDER, help="Where to save.  [default: the one FOLDER, or results/compare]")
 def report(folders: tuple[Path, ...], out: Path | None) -> None:
     """Merge stored runs into one report."""
-    from ramp_models.bench import load
-
-    _publish(load(*folders), out or (folders[0] if len(folders) == 1 else Path("results", "compare")))
+    _publish(rm.bench.load(*folders), out or (folders[0] if len(folders) == 1 else Path("results", "compare")))

@@ -4,9 +4,9 @@ from typing import Any
 
 import click
 
-from ramp_models.cli.output import printable
+from ramp_models.text import printable
 
-BAD_INPUT, INTERRUPTED = 2, 130
+NO_PLANE, BAD_INPUT, INTERRUPTED = 1, 2, 130
 
 
 class Failure(click.ClickException):
@@ -27,7 +27,7 @@ class OneMessageGroup(click.Group):
         except OSError as error:
             raise Failure(f"{error.filename}: {error.strerror}" if error.filename else error) from error
         except MemoryError as error:
-            raise Failure("there is not enough memory for this input") from error
+            raise Failure(f"there is not enough memory for this input. {error}".strip()) from error
         except KeyboardInterrupt:
             click.echo("Interrupted.", err=True)
             ctx.exit(INTERRUPTED)

@@ -6,7 +6,7 @@ from typing import Any
 import click
 
 from ramp_models.cli import options as shared
-from ramp_models.cli.output import say
+from ramp_models.cli.output import tell
 
 
 def _big_m(_context: click.Context, _option: click.Parameter, value: str | None) -> str | float | None:
@@ -23,18 +23,15 @@ def _big_m(_context: click.Context, _option: click.Parameter, value: str | None)
 @click.argument("out", type=shared.OUTPUT)
 @shared.problem_options
 @click.option("--big-m", metavar="M", callback=_big_m, help="indicator, derived (proved valid), or a number.")
-@shared.column_options
-@shared.layout_options
+@shared.file_options
 def export(file: Path, out: Path, big_m: str | float | None, **options: Any) -> None:
     """Write the textbook model of FILE to OUT.lp or OUT.mps."""
     from ramp_models.cli.instance import build_instance, read_dataset
     from ramp_models.data.atomic import replacing
 
-    if out.suffix.lower() not in (".lp", ".mps"):
-        raise ValueError(f"cannot export to {out}: the name must end in .lp or .mps")
-    shared.check_output(out, file)
+    shared.check_outputs([out], [file], endings=(".lp", ".mps"))
     dataset = read_dataset(file, options)
     model = build_instance(dataset.X, dataset.y, options).problem.formulate(big_m=big_m)
     with replacing(out) as draft:
         model.write(draft)
-    say(f"{'wrote':<10} {out}")
+    tell(("wrote", out))

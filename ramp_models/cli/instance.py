@@ -1,21 +1,17 @@
-"""From a command's options to a problem."""
+"""From a command's options to a problem, and from the problem to a result."""
 
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 import ramp_models as rm
 from ramp_models import data
 from ramp_models.arrays import Floats
-from ramp_models.cli.options import COLUMNS, LAYOUT, pick, refuse_given
-from ramp_models.cli.output import say
-
-PROBLEMS = {
-    "ramp": ("RampLoss", ("C",)),
-    "hard-margin": ("HardMargin", ("C",)),
-    "lsp": ("LinearSeparation", ()),
-    "norm": ("NormSeparation", ("p",)),
-}
+from ramp_models.cli.live import watching
+from ramp_models.cli.options import COLUMNS, LAYOUT, PARAMETERS, PROBLEMS, pick, refuse_given, was_given
+from ramp_models.cli.output import say, tell
 
 
 @dataclass(frozen=True)
@@ -26,10 +22,6 @@ class Instance:
     scaling: data.Scaling
     settings: dict[str, Any]
 
-    def __str__(self) -> str:
-        name, *rest = self.settings.items()
-        return f"{'problem':<10} " + ", ".join([name[1], *(f"{key}={value}" for key, value in rest)])
-
 
 def read_dataset(file: Path, options: dict[str, Any], *, err: bool = False) -> data.Dataset:
     dataset = data.read(file, **pick(options, *COLUMNS, *LAYOUT))
@@ -39,11 +31,31 @@ def read_dataset(file: Path, options: dict[str, Any], *, err: bool = False) -> d
 
 def build_instance(X: Floats, y: Floats, options: dict[str, Any], *, err: bool = False) -> Instance:
     kind, names = PROBLEMS[options["problem"]]
-    refuse_given(tuple({"C", "p"} - set(names)), f"on --problem {options['problem']}")
+    refuse_given(PARAMETERS - set(names), f"on --problem {options['problem']}")
     scaled, scaling = data.scale(X, options["scale"])
-    settings = pick(options, "problem", *names, "scale")
-    if settings.get("p") == float("inf"):
-        settings["p"] = "inf"  # JSON has no infinity
-    instance = Instance(getattr(rm, kind)(scaled, y, **pick(options, *names)), scaling, settings)
-    say(str(instance), err=err)
-    return instance
+    weights = len(y) / 2 / np.where(y > 0, (y > 0).sum(), (y < 0).sum()) if options["class_weight"] else None
+    problem = getattr(rm, kind)(scaled, y, weights=weights, **pick(options, *names))
+    settings = pick(options, *names, "class_weight", "scale")
+    settings = {name: "inf" if value == np.inf else value for name, value in settings.items()}  # JSON has no infinity
+    shown = "".join(f", {name}={value}" for name, value in settings.items() if value is not None)
+    tell(("problem", options["problem"] + shown), err=err)
+    return Instance(problem, scaling, pick(options, "problem") | settings)
+
+
+def heuristic_alone(options: dict[str, Any]) -> bool:
+    return options["heuristic"] is not None and not was_given("backend")
+
+
+def train(problem: Any, options: dict[str, Any]) -> tuple["rm.Result", bool]:
+    """The result, and whether Ctrl-C cut the run short."""
+    from ramp_models.fitting.started import solve_from
+
+    method, controls = options["heuristic"] or "auto", pick(options, "seed", "time_limit")
+    try:
+        with watching("solving") as observe:
+            if heuristic_alone(options):
+                return rm.heuristic(problem, method, on_progress=observe, **controls), False
+            controls |= pick(options, "backend", "threads")
+            return solve_from(problem, method, on_progress=observe, **controls), False
+    except rm.Interrupted as interruption:
+        return interruption.result, True

@@ -4,6 +4,7 @@ import sys
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from functools import cache
 
 from ramp_models.kernels import on_first_compile
 from ramp_models.result import Progress
@@ -41,5 +42,9 @@ def _figures(progress: Progress) -> str:
     return f"  incumbent {progress.objective:.8g}  bound {progress.bound:.8g}  gap {progress.gap:.2%}"
 
 
+@cache  # so it is said once
 def _say_compiling() -> None:
-    print("Compiling the numerical kernels for this first run. Later runs reuse them.", file=sys.stderr)
+    print(
+        "Compiling the numerical kernels for this first run. That is not timed, and later runs reuse them.",
+        file=sys.stderr,
+    )

@@ -1,19 +1,18 @@
 """`ramp-models predict`."""
 
-import csv
-import io
 from pathlib import Path
 from typing import Any
 
 import click
 
 from ramp_models.cli import options as shared
-from ramp_models.cli.output import printable, say, say_json
+from ramp_models.cli.output import csv_text, say, say_json, tell
 
 
 @click.command()
 @click.argument("model", type=shared.INPUT)
 @click.argument("file", type=shared.INPUT)
+@click.option("--labelled/--unlabelled", default=None, help="Whether FILE has the label, if columns go by position.")
 @shared.json_option
 @shared.layout_options
 def predict(model: Path, file: Path, as_json: bool, **layout: Any) -> None:
@@ -34,19 +33,6 @@ def predict(model: Path, file: Path, as_json: bool, **layout: Any) -> None:
     if as_json:
         say_json({"places": places, "predictions": classes, "scores": scores, "accuracy": accuracy})
     else:
-        cells = {name: _spreadsheet_text(name) for name in set(classes)}
-        text = io.StringIO()
-        writer = csv.writer(text, lineterminator="\n")
-        writer.writerow([rows.unit, "prediction", "score"])
-        writer.writerows(zip(places, map(cells.get, classes), scores, strict=True))
-        say(text.getvalue().removesuffix("\n"))
+        say(csv_text([rows.unit, "prediction", "score"], zip(places, classes, scores, strict=True)).removesuffix("\n"))
     if accuracy is not None:
-        say(f"{'accuracy':<10} {accuracy:.2%} on the {len(right):,} rows with a known label", err=True)
-
-
-def _spreadsheet_text(name: str) -> str:
-    """A class name that a spreadsheet will not run as a formula."""
-    from ramp_models.data.cells import is_number
-
-    is_formula = len(name) > 1 and name.startswith(("=", "+", "-", "@")) and not is_number(name)
-    return "'" * is_formula + printable(name)
+        tell(("accuracy", f"{accuracy:.2%} on the {len(right):,} rows with a known label"), err=True)

@@ -4,20 +4,15 @@ from __future__ import annotations
 
 import math
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import click
 
+import ramp_models as rm
 from ramp_models.cli import options as shared
-from ramp_models.cli.errors import INTERRUPTED
-from ramp_models.cli.output import say, say_json
+from ramp_models.cli.errors import INTERRUPTED, NO_PLANE
+from ramp_models.cli.output import csv_text, say, say_json, tell
 
-if TYPE_CHECKING:
-    from ramp_models.data import Dataset
-    from ramp_models.hyperplane import Hyperplane
-    from ramp_models.result import Result
-
-NO_PLANE = 1
 WEIGHTS_SHOWN = 200
 
 
@@ -26,80 +21,78 @@ WEIGHTS_SHOWN = 200
 @shared.problem_options
 @shared.solver_options
 @click.option("--save", type=shared.OUTPUT, help="Save the model as JSON, for `ramp-models predict`.")
+@click.option("--outliers", type=shared.OUTPUT, help="Write the rows given up as CSV: line, class and margin.")
 @shared.json_option
-@shared.column_options
-@shared.layout_options
-def solve(file: Path, save: Path | None, as_json: bool, **options: Any) -> None:
+@shared.file_options
+def solve(file: Path, save: Path | None, outliers: Path | None, as_json: bool, **options: Any) -> None:
     """Find the best hyperplane for the points in FILE.
 
     Ctrl-C prints and saves the best so far.
     """
-    from ramp_models.cli.instance import build_instance, read_dataset
-
-    shared.check_output(save, file)
-    dataset = read_dataset(file, options, err=as_json)
-    instance = build_instance(dataset.X, dataset.y, options, err=as_json)
-
-    from ramp_models.cli.training import train
+    from ramp_models.cli import advice
+    from ramp_models.cli.instance import build_instance, read_dataset, train
+    from ramp_models.data.atomic import write_whole
     from ramp_models.saved import SavedModel
 
+    shared.check_outputs([save, outliers], [file])
+    dataset = read_dataset(file, options, err=as_json)
+    instance = build_instance(dataset.X, dataset.y, options, err=as_json)
     result, interrupted = train(instance.problem, options)
-    plane = result.hyperplane and instance.scaling.to_original(result.hyperplane)
     training = instance.settings | _result_fields(result) | {"rows": len(dataset.y)}
+    label, names = dataset.coding.label, dataset.feature_names
+    answer = training | {"features": len(names), "feature_names": names, "label": label.column}
+    answer |= {"positive": label.positive} | dict.fromkeys(("w", "b", "accuracy", "outliers"))
+    warning = None
     try:  # saved first, so that a closed pipe cannot lose it, and printed even if the disk is full
-        if save and plane:
-            SavedModel(plane, dataset.coding, instance.scaling, training).save(save)
+        if result.hyperplane:
+            plane = instance.scaling.to_original(result.hyperplane)
+            model = SavedModel(plane, dataset.coding, instance.scaling, training)
+            given_up = _given_up(instance.problem, result.hyperplane, dataset)
+            answer |= {"w": plane.w.tolist(), "b": plane.b, "outliers": len(given_up)}
+            answer["accuracy"] = float((plane.predict(dataset.X) == dataset.y).mean())
+            warning = advice.one_class(set(model.predict(dataset.X)), instance.settings)
+            if save:
+                model.save(save)
+            if outliers:
+                write_whole(outliers, csv_text(["line", "class", "margin"], given_up).encode())
     finally:
         if as_json:
-            say_json(training | _plane_fields(plane, dataset))
+            say_json(answer)
         else:
-            say(f"{result}\n{_plane_text(plane, dataset)}" if plane else str(result))
-    if save:
-        say(f"{'saved':<10} {save if plane else 'nothing, as no plane was found'}", err=as_json)
-    if interrupted or not plane:
+            say(str(result))
+            _say_plane(answer)
+    paths = [path if result.hyperplane else "nothing, as no plane was found" for path in (save, outliers) if path]
+    hint = advice.unproved(result, instance, options)
+    tell(*(("saved", path) for path in paths), ("warning", warning), ("advice", hint), err=as_json)
+    if interrupted or not result.hyperplane:
         click.get_current_context().exit(INTERRUPTED if interrupted else NO_PLANE)
 
 
-def _result_fields(result: Result) -> dict[str, Any]:
-    return {
-        "status": str(result.status),
-        "stopped_by": str(result.stopped_by),
-        "reason": result.reason,
-        "objective": result.objective,
-        "bound": result.bound,
-        "gap": result.gap if math.isfinite(result.gap) else None,
-        "seconds": result.seconds,
-        "backend": result.backend,
-    }
+def _result_fields(result: rm.Result) -> dict[str, Any]:
+    fields = {name: getattr(result, name) for name in ("status", "stopped_by", "reason", "objective", "bound", "gap")}
+    fields |= {name: None for name in ("bound", "gap") if not math.isfinite(fields[name])}
+    times = {"seconds": result.seconds, "compile_seconds": result.timings.get("compile", 0.0)}
+    return fields | times | {"backend": result.backend}
 
 
-def _plane_fields(plane: Hyperplane | None, dataset: Dataset) -> dict[str, Any]:
-    label = dataset.coding.label
-    return {
-        "features": dataset.X.shape[1],
-        "feature_names": dataset.feature_names,
-        "label": label.column,
-        "positive": label.positive,
-        "w": plane and plane.w.tolist(),
-        "b": plane and plane.b,
-        "accuracy": plane and _accuracy(plane, dataset),
-    }
+def _given_up(problem: Any, plane: rm.Hyperplane, dataset: Any) -> list[tuple[int, str, float]]:
+    rows, label = problem.outliers(plane), dataset.coding.label
+    classes = [label.positive if sign > 0 else label.negative for sign in dataset.y[rows].tolist()]
+    return list(zip(dataset.lines[rows].tolist(), classes, problem.margins(plane)[rows].tolist(), strict=True))
 
 
-def _plane_text(plane: Hyperplane, dataset: Dataset) -> str:
+def _say_plane(answer: dict[str, Any]) -> None:
+    if answer["w"] is None:
+        return
+    tell(
+        ("accuracy", f"{answer['accuracy']:.2%} on these rows"),
+        ("outliers", f"{answer['outliers']:,} of {answer['rows']:,} rows are given up"),
+        ("plane", f"class {answer['positive']!r} where w @ x + b > 0, in the file's own units"),
+    )
     # Every digit is shown: with features far from zero, a rounded plane is another classifier.
-    terms = [("b", plane.b), *zip((f"w[{name}]" for name in dataset.feature_names), plane.w.tolist(), strict=True)]
+    terms = [("b", answer["b"]), *zip((f"w[{name}]" for name in answer["feature_names"]), answer["w"], strict=True)]
     shown = terms[: WEIGHTS_SHOWN + 1]
     width = max(len(name) for name, _ in shown)
-    lines = [
-        f"{'accuracy':<10} {_accuracy(plane, dataset):.2%} on these rows",
-        f"{'plane':<10} class {dataset.coding.label.positive!r} where w @ x + b > 0, in the file's own units",
-        *(f"  {name:<{width}} {value: }" for name, value in shown),
-    ]
+    say("\n".join(f"  {name:<{width}} {value: }" for name, value in shown))
     if len(terms) > len(shown):
-        lines.append(f"  and {len(terms) - len(shown):,} more weights, which --json and --save give")
-    return "\n".join(lines)
-
-
-def _accuracy(plane: Hyperplane, dataset: Dataset) -> float:
-    return float((plane.predict(dataset.X) == dataset.y).mean())
+        say(f"  and {len(terms) - len(shown):,} more weights, which --json and --save give")

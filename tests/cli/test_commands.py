@@ -20,6 +20,12 @@ from ramp_models.data import type_a
         ("solve points.csv -C many", "not a valid float"),
         ("solve points.csv --problem norm -p 0.5", "p "),
         ("solve points.csv -p 1", "-p has no effect on --problem ramp"),
+        ("solve points.csv --cap 0", "cap"),
+        ("solve points.csv --penalty l3", "--penalty"),
+        ("solve points.csv --max-features 0", "--max-features"),
+        ("solve points.csv --problem hard-margin --cap 3", "--cap has no effect on --problem hard-margin"),
+        ("solve points.csv --outliers points.csv", "it is an input"),
+        ("solve points.csv --outliers out --save out", "two options name it"),
         ("solve points.csv --backend glpk --json", "unknown backend"),
         ("solve points.csv --heuristic magic", "magic"),
         ("solve points.csv --time-limit 0", "--time-limit"),
@@ -74,6 +80,7 @@ def test_compare_runs_both_models_on_every_engine(run, pair):
         for model in ("tight, warm", "textbook, cold"):
             objective = re.search(rf"{engine} +{model} +(\S+) .* optimal", table)[1]
             assert float(objective) == pytest.approx(0.25, rel=1e-3)
+    assert re.search(r"textbook +the best of .* proved .*\nlibrary +the best of .* proved .*\nspeed-up +\d", table)
 
 
 def test_compare_reports_a_licence_cap_in_its_row(run, tmp_path):

@@ -74,3 +74,36 @@ def test_a_terminal_shows_progress_and_ctrl_c_keeps_the_best_so_far(tmp_path):
     assert (process.returncode, answer["status"]) == (130, "feasible")
     saved = SavedModel.load(tmp_path / "model.json")
     assert rm.RampLoss(X, y).objective(saved.hyperplane) == pytest.approx(answer["objective"])
+
+
+@pytest.mark.parametrize(
+    "form", ["# title\nx,label\n\n{}", "@relation r\n@attribute x real\n@attribute y {{a,=b}}\n@data\n{}"]
+)
+def test_outliers_are_listed_with_their_lines(run, tmp_path, form):
+    rows = "-2,a\n" * 4 + "?,a\n" + "2,=b\n" * 4 + "-9,=b\n"
+    (tmp_path / "rows").write_text(form.format(rows))
+    report = run("solve", "rows", "--missing", "drop", "--outliers", "out.csv").stdout
+    assert "1 of 9 rows are given up" in report
+    heading, row = (tmp_path / "out.csv").read_text().splitlines()
+    line, label, margin = row.split(",")
+    assert (heading, int(line), label) == ("line,class,margin", form.count("\n") + 10, "'=b")
+    assert float(margin) == pytest.approx(-4.5, rel=1e-2)
+
+
+def test_a_plane_that_predicts_one_class_is_pointed_out(run, tmp_path):
+    sizes = np.linspace(0, 1, 20)
+    (tmp_path / "rare.csv").write_text(
+        "size,state\n" + "".join(f"{x},{'fine' if x < 0.93 else 'worn'}\n" for x in sizes)
+    )
+    assert "every row gets one class, 'fine'. Try --class-weight balanced" in run("solve", "rare.csv").stdout
+    balanced = run("solve", "rare.csv", "--class-weight", "balanced", "--json")
+    weights = np.where(sizes < 0.93, 20 / 36, 20 / 4)
+    expected = rm.solve(rm.RampLoss(sizes[:, None], sizes > 0.93, weights=weights)).objective
+    assert json.loads(balanced.stdout)["objective"] == pytest.approx(expected, rel=2e-4)
+    assert "one class" not in balanced.stderr
+
+
+def test_a_run_without_a_proof_says_what_to_try(run, points, tmp_path):
+    np.savetxt(tmp_path / "hard.csv", np.column_stack(type_b(400, 12)), delimiter=",")
+    assert "Try more than --time-limit 0.1; or --scale standard" in run("solve", "hard.csv", "--time-limit", 0.1).stdout
+    assert "Try" not in run("solve", "points.csv", "--scale", "standard").stdout
