@@ -34,7 +34,7 @@ def audit(incumbent: FramedIncumbent) -> None:
         ledger.steps.append("bound checked by a native search, as the data is badly scaled")
         with ledger.timing("search"):
             settings = Settings(gap=1e-6, cutoff=claimed * second.factor, threads=1)
-            NativeSearch(second, settings, heuristic=True, only=None).run(True, most_work=_WORK)
+            NativeSearch(second, settings, heuristic=True, only=None).run(most_work=_WORK)
     if second.ledger.best.hyperplane is not None and second.ledger.objective < claimed * (1 - 1e-6):
         ledger.refute(ENGINE)
         incumbent.offer(second.ledger.best.hyperplane)

@@ -9,14 +9,15 @@ from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
+from scipy import sparse
 
 from ramp_backends.certificate import Bound
 from ramp_backends.program import Program, Rows
 from ramp_backends.tight import Plan
 from ramp_backends.tracker import Tracker
 from ramp_models.algebra import Model, Values
-from ramp_models.arrays import Floats, Mask
-from ramp_models.exact.problems import TIGHTENING_WORK, natively
+from ramp_models.arrays import Floats, Mask, Matrix
+from ramp_models.exact.problems import TIGHTENING_WORK, framed
 from ramp_models.exact.request import Request
 from ramp_models.exact.views import ModelView
 from ramp_models.heuristics.descent import descend
@@ -87,6 +88,13 @@ class Extension:
         tracker.narrow(sides[0], sides[1], level)
         ledger.steps.append("tightened to a box")
 
+    def _rank_cuts(self, members: Matrix, ranks: Floats) -> Rows:
+        """They hold at every point of the problem's model, whatever has been added to it."""
+        assert isinstance(self.problem, MarginProblem)
+        model, loss = self.model, self.problem.loss
+        losses = loss.cap * model["z"] + model["xi"] if loss.sloped else model["z"]
+        return model.rows_of(sparse.csr_array(members * self.problem.weights) @ losses >= loss.conflict_cost * ranks)
+
     def _hinted(self, plan: Plan, plane: Hyperplane | None, complete: Completion) -> Plan:
         if plane is None:
             return plan
@@ -102,11 +110,16 @@ class Extension:
 
     def assist(self, view: ModelView, request: Request, plan: Plan, complete: Completion) -> Plan:
         """Solve the relaxation. Its bound holds, its plane may be a start, and its search can tighten later."""
-        ledger = view.ledger
-        with ledger.half_of_the_time_left():
-            inner = ledger.aside()
-        settings = replace(request.settings, node_limit=None, options={})
-        natively(self.problem, Request(settings, "auto" if plan.find_start else None), inner, TIGHTENING_WORK / 4)
+        from ramp_models.search import NativeSearch
+
+        ledger, inner = view.ledger, view.ledger.aside()
+        incumbent, relaxed = framed(self.problem, Request(replace(request.settings, node_limit=None)), inner)
+        search = NativeSearch(incumbent, relaxed.settings, plan.find_start, only=None)
+        with inner.half_of_the_time_left():
+            search.run(most_work=TIGHTENING_WORK / 4)
+        if (ranks := search.ranks()) is not None:
+            view.tracker.program = view.tracker.program.with_rows(self._rank_cuts(*ranks))
+            ledger.steps.append("rank cuts")
         ledger.absorb(inner)
         ledger.steps.append("the problem without the additions, as a relaxation")
         view.tracker.claim(Bound(inner.best.bound, "the relaxation"))

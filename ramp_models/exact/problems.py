@@ -35,12 +35,12 @@ def framed(problem: Separation, request: Request, ledger: Ledger) -> tuple[Frame
     return incumbent, request.with_settings(cutoff=None if cutoff is None else cutoff * incumbent.factor)
 
 
-def natively(problem: Separation, request: Request, ledger: Ledger, most_work: float = math.inf) -> str:
+def natively(problem: Separation, request: Request, ledger: Ledger) -> str:
     from ramp_models.search import NativeSearch
 
     incumbent, request = framed(problem, request, ledger)
     search = NativeSearch(incumbent, request.settings, request.runs_heuristic, request.settings.options.get("search"))
-    stop = search.run(True, most_work=most_work)
+    stop = search.run()
     if ledger.start is not None and ledger.start.feasible:
         ledger.start = replace(ledger.start, accepted=True)
     return stop
@@ -106,10 +106,11 @@ def _tightened(incumbent: FramedIncumbent, request: Request, remote: Remote) -> 
     from ramp_models.search import NativeSearch
 
     ledger, cutoff = incumbent.ledger, request.settings.cutoff
-    # The search gets at most half of the time, and a fixed amount of work, so that the engine has its turn.
+    # The search gets half of the time. Where time is not what ends the run, a fixed amount of work lets the engine in.
+    timed = ledger.deadline < math.inf and request.settings.node_limit is None
     search = NativeSearch(incumbent, replace(request.settings, node_limit=None), request.runs_heuristic, only=None)
     with ledger.half_of_the_time_left():
-        if search.run(True, most_work=TIGHTENING_WORK) == Stop.INFEASIBLE:
+        if search.run(most_work=math.inf if timed else TIGHTENING_WORK) == Stop.INFEASIBLE:
             return Stop.INFEASIBLE
     with ledger.timing("build"):
         region, _, outside = search.remainder()

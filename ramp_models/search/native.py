@@ -113,7 +113,7 @@ class NativeSearch:
             run_jobs(self._settings.threads or cores(), next_job, going, lambda: self._work < _ALONE)
 
     @one_blas_thread()
-    def run(self, report_bound: bool, most_work: float = math.inf) -> str:
+    def run(self, most_work: float = math.inf) -> str:
         """Search until proof or a limit, and say which."""
         self._begin()
         if portfolio := self._portfolio:
@@ -129,9 +129,11 @@ class NativeSearch:
         return stop
 
     @one_blas_thread()
-    def _ranks(self, portfolio: Portfolio) -> tuple[sparse.csr_array, Floats] | None:
-        """The strongest rank cuts, after some work on them alone."""
-        ledger = self._ledger
+    def ranks(self) -> tuple[sparse.csr_array, Floats] | None:
+        """The strongest rank cuts, after some work on them alone. A finished proof has no use for any."""
+        ledger, portfolio = self._ledger, self._portfolio
+        if portfolio is None or self._goal.met_by(self._bound):
+            return None
         most_work = self._work * (1 + _RANKS_SHARE) + 1e7
         with ledger.half_of_the_time_left():
             self._work_on(
@@ -150,7 +152,7 @@ class NativeSearch:
         if not (portfolio and portfolio.trees) or incumbent.plane is None:
             known = incumbent.plane is not None and self._ledger.proved
             return neighbourhood(incumbent) if known else Region.everything(problem.n, problem.d), self.bound, math.inf
-        ranks = None if self._goal.met_by(self._bound) else self._ranks(portfolio)
+        ranks = self.ranks()
         tree, region, cutoff = (
             max(self._trees, key=lambda tree: tree.bound),
             neighbourhood(incumbent),

@@ -33,7 +33,7 @@ _MARGIN_BOUNDS = ("groups", "counts", "cover")
 
 def check_choice(problem: Separation, only: str | None) -> None:
     margin = isinstance(problem, MarginProblem)
-    names = (*search_names(problem), "ladder", *_MARGIN_BOUNDS) if margin else ("direction", "ladder")
+    names = (*search_names(problem), "trees", "ladder", *_MARGIN_BOUNDS) if margin else ("direction", "trees", "ladder")
     if only not in (None, *names):
         raise Unsupported(f"the option 'search' must be {' or '.join(map(repr, names))} for this problem, not {only!r}")
 
@@ -51,10 +51,13 @@ class Portfolio:
         bound_first = only in ("ladder", *_MARGIN_BOUNDS)
         self.directions = None if isinstance(problem, MarginProblem) else DirectionSearch(goal.incumbent, settings)
         suited: list[Search] = (
-            [self.directions] if self.directions else searches(goal.incumbent, None if bound_first else only)
+            [self.directions]
+            if self.directions
+            else searches(goal.incumbent, only if only in search_names(problem) else None)
         )
         self.trees = [Tree(search, goal) for search in suited]
         self._ladders = [CutoffLadder(search, goal) for search in suited]
+        self._trees_alone = only == "trees"
         self._counters: list[Method] = []  # those whose ranks count errors
         self._others: list[Method] = []
         self._forced: list[Method] = []
@@ -125,7 +128,7 @@ class Portfolio:
         trees, proving = self._trees_in_turn(), sum(tree.work for tree in self.trees)
         if forced := self._bounds_in_turn(self._forced, math.inf):
             return forced + trees
-        if proving < min(_QUIET, horizon / 8) or not self._goal.cutoff < math.inf:
+        if self._trees_alone or proving < min(_QUIET, horizon / 8) or not self._goal.cutoff < math.inf:
             return trees
         bounding = self.work - proving
         foreseen = min(self._ladders, key=lambda ladder: (ladder.work < 2e6, ladder.proof_work)).proof_work

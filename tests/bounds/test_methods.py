@@ -23,8 +23,11 @@ def varied_problem(case):
     X, y = awkward_data(random, SHAPES[case % len(SHAPES)], 9 if kind == 0 else 14, d)
     X = with_huge_cells(random, X, random.choice(HUGE)) if random.random() < 0.25 else X
     weights = [None, random.integers(1, 4, len(y)), random.lognormal(size=len(y)), extreme_weights(random, len(y))]
-    variant = {"weights": weights[random.integers(4)]} | ({"C": random.choice([0.1, 1, 100])} if kind < 2 else {})
-    return (rm.RampLoss, rm.HardMargin, rm.LinearSeparation)[kind](X, y, **variant)
+    variant = {"weights": weights[random.integers(4)], "max_features": random.choice([None, None, 1])}
+    variant |= {"C": random.choice([0.1, 1, 100]), "penalty": random.choice(["l1", "l2", "l2"])} if kind < 2 else {}
+    variant |= {"cap": random.choice([0.5, 1.5, 2, 2, 4])} if kind == 0 else {}
+    problem = (rm.RampLoss, rm.HardMargin, rm.LinearSeparation)[kind](X, y, **variant)
+    return problem.with_signs(random.choice([-1, 0, 1], d)) if random.random() < 0.25 else problem
 
 
 def least_errors(problem, points):

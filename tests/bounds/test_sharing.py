@@ -16,7 +16,7 @@ def searched(problem, work, threads=1, only=None):
     incumbent = FramedIncumbent(problem, Ledger("native"))
     incumbent.offer(rm.Hyperplane.of(3 * plane))
     search = NativeSearch(incumbent, Settings(threads=threads), heuristic=False, only=only)
-    return search, incumbent.ledger.result(search.run(True, most_work=work))
+    return search, incumbent.ledger.result(search.run(most_work=work))
 
 
 @pytest.fixture(autouse=True)
@@ -65,3 +65,14 @@ def test_rank_cuts_give_a_tight_model_a_strong_root(name):
     assert inside >= result.bound
     relaxed = rm.solve(problem.tight(region).model.relax(), backend="highs")
     assert 0.3 * result.objective < relaxed.objective < result.objective
+
+
+def test_an_extended_model_gets_rank_cuts_and_keeps_its_optimum(monkeypatch):
+    monkeypatch.setattr("ramp_models.exact.extension.TIGHTENING_WORK", 1)
+    problem = rm.RampLoss(*rm.data.type_b(24, 2, outliers=0), weights=np.arange(24) % 3 + 1, C=10)
+    best, model = rm.solve(problem), problem.formulate()
+    model.remember(problem)
+    model.require(model["z"].sum() <= problem.outliers(best.hyperplane).sum())
+    result = rm.solve(model, backend="highs", start=None)
+    assert "rank cuts" in result.steps
+    assert (result.status, result.objective) == ("optimal", pytest.approx(best.objective, rel=1e-4))
