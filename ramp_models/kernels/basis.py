@@ -5,12 +5,14 @@ from typing import NamedTuple
 
 from ramp_models.arrays import Floats, Integers
 from ramp_models.kernels.jit import add_scaled, copy, dot, fill, inlined, internal
+from ramp_models.kernels.state import state
 
 PIVOT = 1e-13
 _PINS = 1e-10  # a constraint with a smaller coefficient of b does not hold b in place
 _CLEARANCE = 1e-15  # beyond the rounding of a margin, as a share of its terms
 
 
+@state
 class Svm(NamedTuple):
     rows: Floats  # the points' `y_i (x_i, 1)`, then the constraints, then with `l1` a unit row for each weight
     columns: Floats  # the transpose, for vector passes

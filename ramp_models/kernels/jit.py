@@ -58,9 +58,11 @@ def kernel(function: Function) -> Function:
     return cast(Function, dispatcher)
 
 
-def internal(function: Function, **options: bool) -> Function:
+def internal(function: Function, forceinline: bool = False) -> Function:
     """A part of other kernels. Python would run it uncompiled."""
-    dispatcher = numba.njit(pipeline_class=_PartCompiler, no_cpython_wrapper=True, **_OPTIONS, **options)(function)
+    # Left unset, `forceinline` is inherited from the first caller, and a whole solver is copied into each call.
+    options = _OPTIONS | {"no_cpython_wrapper": True, "forceinline": forceinline}
+    dispatcher = numba.njit(pipeline_class=_PartCompiler, **options)(function)
     dispatcher._insert = lambda *_: None  # there is no machine code to enter in Python's table of signatures
     return cast(Function, dispatcher)
 
