@@ -8,13 +8,9 @@ from ramp_backends.certificate import Assumption, Bound
 from ramp_models.arrays import Floats
 from ramp_models.hyperplane import Hyperplane
 from ramp_models.ledger import Ledger
-from ramp_models.problems import Problem, Separation, library_problem
+from ramp_models.problems import Problem, Separation
 from ramp_models.problems.frame import Frame
 from ramp_models.result import StartReport
-
-
-def is_plain(problem: object) -> bool:
-    return library_problem(problem) is not None
 
 
 class Incumbent:

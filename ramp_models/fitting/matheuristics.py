@@ -12,6 +12,8 @@ from ramp_models.blas import one_blas_thread
 from ramp_models.exact import solve
 from ramp_models.heuristics.descent import FINISHED
 from ramp_models.heuristics.newton import NO_FLOOR, Newton
+from ramp_models.heuristics.regulariser import new_regulariser
+from ramp_models.heuristics.tamed import Tamed
 from ramp_models.hyperplane import Hyperplane
 from ramp_models.incumbent import FramedIncumbent
 from ramp_models.problems import LinearSeparation, MarginProblem
@@ -86,7 +88,9 @@ def reduced_svm(
         left = _seconds(incumbent, None)
         share = lsp_time_limit if lsp_time_limit is not None else PAPER_LSP_SECONDS if left is None else left / 2
         kept = separable_points(problem, share if left is None else min(share, left), backend, seed)
-    svm = Newton(problem.X[kept], problem.y[kept], problem.weights[kept], incumbent.ledger)
+    data = Tamed.of(problem)
+    regulariser = new_regulariser(problem, data.sizes)
+    svm = Newton(data.X[kept], data.y[kept], data.weights[kept], incumbent.ledger, regulariser=regulariser)
     widths = [3.0, 0.5, 0.1, 1e-2, 1e-3, 1e-4]
     incumbent.offer_vector(svm.descend(np.zeros(problem.d + 1), problem.C, widths, NO_FLOOR, 1e-8))
     incumbent.ledger.steps.append(f"SVM on the {np.count_nonzero(kept)} points that LSP keeps")

@@ -1,51 +1,55 @@
 """`heuristic`: one entry point for every method."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from importlib import import_module
 from typing import Any
 
+from numpy.typing import ArrayLike
+
+from ramp_models.algebra import Model
 from ramp_models.exact import find_solution
 from ramp_models.hyperplane import Hyperplane
 from ramp_models.incumbent import FramedIncumbent
 from ramp_models.ledger import Ledger, Observer
-from ramp_models.problems import MarginProblem, Separation, library_problem
+from ramp_models.problems import MarginProblem, Problem, Separation, library_problem
 from ramp_models.result import Result
 
 
 @dataclass(frozen=True)
-class _Method:
+class Method:
     module: str  # imported on first use
     function: str
     accepts: Callable[[Separation], bool]
+    takes_backend: bool = False
 
 
 def _has_a_ramp(problem: Separation) -> bool:
     return isinstance(problem, MarginProblem) and problem.loss.sloped
 
 
-_METHODS = {
-    "descent": _Method("heuristics.descent", "descend", lambda _: True),
-    "relaxation": _Method("fitting.matheuristics", "relaxation", _has_a_ramp),
-    "reduced-svm": _Method("fitting.matheuristics", "reduced_svm", _has_a_ramp),
-    "truncated": _Method("fitting.matheuristics", "truncated", _has_a_ramp),
-    "vns": _Method("heuristics.vns", "vns", lambda problem: not isinstance(problem, MarginProblem)),
+METHODS = {
+    "descent": Method("heuristics.descent", "descend", lambda _: True),
+    "relaxation": Method("fitting.matheuristics", "relaxation", _has_a_ramp, takes_backend=True),
+    "reduced-svm": Method("fitting.matheuristics", "reduced_svm", _has_a_ramp, takes_backend=True),
+    "truncated": Method("fitting.matheuristics", "truncated", _has_a_ramp, takes_backend=True),
+    "vns": Method("heuristics.vns", "vns", lambda problem: not isinstance(problem, MarginProblem)),
 }
 
 
 def find_method(name: str, problem: Separation) -> Callable[..., str]:
-    suited = [other for other, method in _METHODS.items() if method.accepts(problem)]
+    suited = [other for other, method in METHODS.items() if method.accepts(problem)]
     if name not in suited:
-        fault = "does not suit" if name in _METHODS else "is unknown for"
+        fault = "does not suit" if name in METHODS else "is unknown for"
         raise ValueError(f"the method {name!r} {fault} {type(problem).__name__}: choose from {', '.join(suited)}")
-    run: Callable[..., str] = getattr(import_module(f"ramp_models.{_METHODS[name].module}"), _METHODS[name].function)
+    run: Callable[..., str] = getattr(import_module(f"ramp_models.{METHODS[name].module}"), METHODS[name].function)
     return run
 
 
 def heuristic(
-    problem: Separation,
+    problem: Problem | Model,
     method: str = "auto",
-    start: Hyperplane | None = None,
+    start: Hyperplane | Mapping[str, ArrayLike] | None = None,
     *,
     seed: int = 0,
     time_limit: float | None = None,
@@ -53,18 +57,34 @@ def heuristic(
     on_progress: Observer | None = None,
     **options: Any,
 ) -> Result:
-    """A good plane, without a proof. `options` are the method's own: see docs/heuristics.md."""
-    if library_problem(problem) is None:
+    """A good plane, without a proof.
+
+    Args:
+        problem: one of the library's problems, a problem of your own, or a `Model`.
+        method: `"descent"`, which `"auto"` means. For the ramp loss also the matheuristics `"relaxation"`,
+            `"reduced-svm"` and `"truncated"`, and for Lp separation `"vns"`.
+        start: a plane to improve, or for a `Model` values by block name. If it is feasible, the result is never worse.
+        seed: for the random starts and moves.
+        time_limit: in seconds.
+        on_incumbent: called with a `Progress` at each better solution.
+        on_progress: the same, and also called as a matheuristic's bound rises.
+        options: the method's own. Descent takes `effort`, which is `"full"` or `"quick"`, and for a `Model` or your
+            own problem `backend` and its `options`. The matheuristics take `backend` and `big_m`, and `"reduced-svm"`
+            also `lsp_time_limit` and the mask `kept`. `"vns"` takes `shells` and `sweeps`.
+    """
+    if (known := library_problem(problem)) is None:
         if method not in ("auto", "descent"):
             raise ValueError(f"the method {method!r} does not suit {type(problem).__name__}: choose descent")
         observers: dict[str, Any] = {"on_incumbent": on_incumbent, "on_progress": on_progress}
         return find_solution(problem, start=start, seed=seed, time_limit=time_limit, **observers, **options)
+    if not (start is None or isinstance(start, Hyperplane)):
+        raise ValueError(f"start must be None or a Hyperplane, not {type(start).__name__}")
     name = "descent" if method == "auto" else method
     ledger = Ledger(name, time_limit, on_incumbent=on_incumbent, on_progress=on_progress)
-    run = find_method(name, problem)
+    run = find_method(name, known)
 
     def work() -> str:
-        incumbent = FramedIncumbent(problem, ledger)
+        incumbent = FramedIncumbent(known, ledger)
         if start is not None:
             incumbent.offer_start(start)
         return run(incumbent, seed, **options)

@@ -6,7 +6,7 @@ from typing import Protocol
 from ramp_backends.adapter import Stop
 from ramp_models.blas import one_blas_thread
 from ramp_models.incumbent import FramedIncumbent
-from ramp_models.problems import NormSeparation
+from ramp_models.problems import MarginProblem
 
 FINISHED = "the heuristic's end"
 
@@ -22,19 +22,26 @@ class Descent(Protocol):
         """Moves the incumbent exactly onto its local optimum."""
 
 
-def new_descent(incumbent: FramedIncumbent, seed: int) -> Descent:
-    if isinstance(incumbent.problem, NormSeparation):
+def is_quick(effort: str) -> bool:
+    if effort not in ("full", "quick"):
+        raise ValueError(f"effort must be 'full' or 'quick', not {effort!r}")
+    return effort == "quick"
+
+
+def new_descent(incumbent: FramedIncumbent, seed: int, quick: bool = False) -> Descent:
+    if not isinstance(problem := incumbent.problem, MarginProblem):
         from ramp_models.heuristics.tangent_descent import TangentDescent
 
         return TangentDescent(incumbent, seed)
+    from ramp_models.heuristics.budget_descent import BudgetDescent
     from ramp_models.heuristics.margin_descent import MarginDescent
 
-    return MarginDescent(incumbent, seed)
+    return (MarginDescent if problem.feasible_set.max_features is None else BudgetDescent)(incumbent, seed, quick)
 
 
 @one_blas_thread()
-def descend(incumbent: FramedIncumbent, seed: int) -> str:
-    method = new_descent(incumbent, seed)
+def descend(incumbent: FramedIncumbent, seed: int, *, effort: str = "full") -> str:
+    method = new_descent(incumbent, seed, is_quick(effort))
     for enough in method.rounds():
         if incumbent.ledger.out_of_time:
             return Stop.TIME_LIMIT

@@ -8,6 +8,7 @@ from scipy.sparse.linalg import lsqr
 from ramp_models.arrays import Floats
 from ramp_models.heuristics.direction_space import spreads_and_peaks
 from ramp_models.heuristics.newton import NO_FLOOR, Newton
+from ramp_models.heuristics.regulariser import Ridge
 from ramp_models.hyperplane import Hyperplane
 from ramp_models.incumbent import FramedIncumbent
 from ramp_models.kernels.conflicts import Separator
@@ -52,18 +53,20 @@ class _Start:
             found = Separator(rows).peel(np.ones(len(rows), dtype=bool), 0)[1]
             if found is None:
                 return
-        self._incumbent.offer(Hyperplane(self._problem.widened(found[:-1] / self._spreads), found[-1]))
+            if stride == 1:
+                self._incumbent.offer(Hyperplane(self._problem.widened(found[:-1] / self._spreads), found[-1]))
 
     def inverse_iteration(self) -> None:
         """Repeat `w <- argmin |w - tangent|^2/2 + C g(w)`, which lowers `g(w) / |w|_q` for C just below its inverse."""
         problem, incumbent, kept = self._problem, self._incumbent, np.append(self._problem.usable, True)
-        newton, smoothing = Newton(self._tamed(self._X), problem.y, problem.weights, self._ledger, kink=0.0), 0.3
+        ridge, smoothing = Ridge(self._X.shape[1]), 0.3
+        newton = Newton(self._tamed(self._X), problem.y, problem.weights, self._ledger, kink=0.0, regulariser=ridge)
         for _ in range(60):
             if smoothing < 1e-3 or self._ledger.proved or self._ledger.out_of_time:
                 break
             plane, level = incumbent.vector[kept], incumbent.level
-            newton.centre = problem.tangent(plane[:-1])
-            plane *= 0.2 * (newton.centre @ plane[:-1]) / (plane[:-1] @ plane[:-1])
+            ridge.centre = problem.tangent(plane[:-1])
+            plane *= 0.2 * (ridge.centre @ plane[:-1]) / (plane[:-1] @ plane[:-1])
             width = smoothing * np.abs(newton.margins(plane)).mean()
             found = newton.descend(plane, 0.8 / level, [width], NO_FLOOR, 1e-6)
             self._offer(found[:-1], found[-1])

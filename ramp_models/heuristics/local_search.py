@@ -1,53 +1,87 @@
-"""The exact refit and the local search on the outlier set, for the ramp loss, the hard margin and LSP."""
+"""The exact refit and the local search on the outlier set, for any margin problem. A budget is not its concern."""
+
+from functools import cached_property
 
 import numpy as np
 
 from ramp_models.arrays import Floats
-from ramp_models.kernels.annealing import Annealer, anneal, new_annealer
-from ramp_models.problems import RampLoss
-from ramp_models.problems.base import Separation, dense
+from ramp_models.kernels.annealing import BEST, Annealer, anneal, new_annealer
+from ramp_models.kernels.svm_setup import new_svm
+from ramp_models.problems import MarginProblem
+from ramp_models.problems.penalties import PENALTIES
 
 MOST_FEATURES = 150
 MOST_ENTRIES = 3_000_000
 _MOST_RAMP_POINTS = 600
 
 
-def point_costs(problem: Separation) -> Floats:
-    """LSP is treated as a hard margin whose penalty on w is too light to matter."""
-    return np.asarray(getattr(problem, "C", 100.0 * problem.n**2 / problem.weights.min()) * problem.weights)
+def working_penalty(problem: MarginProblem) -> float:
+    """C. A count without a penalty is treated as a hard margin whose penalty on w is too light to matter."""
+    if problem.penalty_term.degree:
+        return problem.C
+    return float(100.0 * problem.n**2 / max(problem.weights.min(), 1e-6 * problem.weights.max()))
 
 
 class LocalSearch:
-    def __init__(self, problem: Separation, random: np.random.Generator) -> None:
-        self._problem, self._random = problem, random
-        self._ramp, self._costs = isinstance(problem, RampLoss), point_costs(problem)
-        self.whole = problem.n <= _MOST_RAMP_POINTS if self._ramp else problem.n * problem.d <= MOST_ENTRIES
-        self.possible = problem.d <= MOST_FEATURES and (self._ramp or self.whole)
-        self._all_points = self._annealer(problem.signed_rows(), self._costs) if self.possible and self.whole else None
+    def __init__(self, problem: MarginProblem, random: np.random.Generator) -> None:
+        self._problem, self._random, self._loss = problem, random, problem.loss
+        self._costs, self._penalty = working_penalty(problem) * problem.weights, PENALTIES[problem.penalty or "l2"]
+        self.whole = problem.n <= _MOST_RAMP_POINTS if self._loss.sloped else problem.n * problem.d <= MOST_ENTRIES
+        self.possible = problem.d <= MOST_FEATURES and (self._loss.sloped or self.whole)
+
+    @cached_property
+    def _all_points(self) -> Annealer:
+        return self._annealer(self._problem.signed_rows(), self._costs)
+
+    @cached_property
+    def _usual_cost(self) -> float:
+        """The mean, without the few points that weigh far more than the rest."""
+        ordered = np.sort(self._costs)
+        return float(np.minimum(ordered, 10 * ordered[int(0.8 * len(ordered))]).mean())
 
     def _annealer(self, rows: Floats, costs: Floats) -> Annealer:
-        return new_annealer(rows, costs, self._ramp, int(self._random.integers(2**62)))
+        allowed = self._problem.feasible_set
+        svm = new_svm(rows, allowed.rows if allowed.has_rows else None, allowed.sides, l1=self._penalty.degree == 1)
+        return new_annealer(svm, costs, self._loss.sloped, self._loss.cap, int(self._random.integers(2**62)))
+
+    def _margins(self, plane: Floats) -> Floats:
+        return np.asarray(self._problem.y * (self._problem.X @ plane[:-1] + plane[-1]))
 
     def _near_points(self, plane: Floats) -> Annealer:
         """The points nearest to a kink, and each class's other sloped points as their mean, whose loss is the same."""
-        X, y, costs = self._problem.X, self._problem.y, self._costs
-        margins = y * (X @ plane[:-1] + plane[-1])
-        count = min(60 + 4 * len(plane), len(y) - 1)
-        near = np.argpartition(np.abs(np.abs(margins) - 1), count)[:count]
-        sloped = np.abs(margins) < 1
+        problem, margins, half = self._problem, self._margins(plane), self._loss.cap / 2
+        inside = half - np.abs(margins - 1 + half)
+        count = min(60 + 4 * len(plane), problem.n - 1)
+        near = np.argpartition(np.abs(inside), count)[:count]
+        sloped = inside > 0
         sloped[near] = False
-        rows, weights = [np.column_stack([dense(X[near]), np.ones(count)]) * y[near, None]], [costs[near]]
+        rows, weights = [problem.signed_rows(near)], [self._costs[near]]
         for label in (-1, 1):
-            if total := (share := costs * (sloped & (y == label))).sum():
-                rows.append(label * np.append(share @ X / total, 1)[None, :])
+            if total := (share := self._costs * (sloped & (problem.y == label))).sum():
+                rows.append(label * np.append(share @ problem.X / total, 1)[None, :])
                 weights.append(np.array([total]))
         return self._annealer(np.concatenate(rows), np.concatenate(weights))
+
+    def best_scaled(self, plane: Floats) -> Floats:
+        """For a count, the feasible multiple of the plane that has the least cost as a hard margin."""
+        if self._loss.sloped:
+            return plane
+        allowed, least, most = self._problem.feasible_set, 0.0, np.inf
+        if not allowed.homogeneous:
+            plane = plane if (nearest := allowed.nearest(plane)) is None else nearest
+            least, most = allowed.multiples(plane)
+        margins = self._margins(plane)
+        order = np.argsort(-margins)[: np.count_nonzero(margins > max(1e-12, 1 / most))]
+        factors = np.maximum(1 / margins[order], least)
+        lost = np.append(np.cumsum(self._costs[order][::-1])[-2::-1], 0)[: len(order)]
+        totals = self._penalty.value(plane[:-1]) * factors**self._penalty.degree + lost
+        return plane * factors[np.argmin(totals)] if len(order) else plane
 
     def improve(self, plane: Floats, moves: int, heat: float = 0.0) -> Floats:
         """The best plane met in `moves` moves from the exact refit of `plane`. `heat` is in points' costs."""
         if not self.possible:
             return plane
-        search = self._all_points or self._near_points(plane)
-        least_kept = -1.0 if self._ramp else 1 - 1e-6
-        found = anneal(search, plane, least_kept, moves, heat * float(self._costs.mean()))
-        return search.best.copy() if found < np.inf else plane
+        search = self._all_points if self.whole else self._near_points(plane)
+        heat *= self._usual_cost
+        anneal(search, plane, moves, heat, heat / max(moves, 1), 2**60)
+        return search.best.copy() if search.values[BEST] < np.inf else plane

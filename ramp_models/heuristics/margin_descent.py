@@ -1,66 +1,57 @@
-"""Descent for the ramp loss, the hard margin and LSP: robust starts, smoothed Newton steps, then local search."""
+"""Descent for a margin problem without a budget: robust starts, smoothed Newton steps, then local search."""
 
 import itertools
 from collections.abc import Iterator
 from functools import cached_property
+from typing import cast
 
 import numpy as np
 
 from ramp_models.arrays import Floats
 from ramp_models.heuristics.ladder import Ladder
-from ramp_models.heuristics.local_search import LocalSearch, point_costs
+from ramp_models.heuristics.local_search import LocalSearch, working_penalty
 from ramp_models.heuristics.newton import NO_FLOOR
+from ramp_models.heuristics.tamed import Tamed
 from ramp_models.incumbent import FramedIncumbent
-from ramp_models.problems import RampLoss
+from ramp_models.problems import MarginProblem
 
 
 class MarginDescent:
     """A `rugged` problem is small enough for local search on all its points, and needs it."""
 
-    def __init__(self, incumbent: FramedIncumbent, seed: int) -> None:
+    def __init__(self, incumbent: FramedIncumbent, seed: int, quick: bool = False, data: Tamed | None = None) -> None:
         self._incumbent, self._random = incumbent, np.random.default_rng(seed)
-        problem = self._problem = incumbent.problem
-        self._ramp = isinstance(problem, RampLoss)
-        self._C = float(point_costs(problem)[0] / problem.weights[0])
+        problem = self._problem = cast(MarginProblem, incumbent.problem)
+        self._sloped, self._C, self._quick, self._data = problem.loss.sloped, working_penalty(problem), quick, data
         self._local = LocalSearch(problem, self._random)
         self.rugged = self._local.possible and self._local.whole
-        self.trivial = np.append(np.zeros(problem.d), problem.trivial_plane().b)
 
     @cached_property
     def ladder(self) -> Ladder:
-        return Ladder(self._problem, self._incumbent.ledger, self._random, rough=self.rugged)
+        data = self._data or Tamed.of(self._problem)
+        return Ladder(self._problem, data, self._incumbent.ledger, self._random, rough=self.rugged or self._quick)
 
-    def _climb(self, basin: Floats) -> Floats:
-        """From a basin to a local optimum of the problem itself."""
-        ladder = self.ladder
-        goal = self._C if self._ramp else min(self._C / 2, 1e4 * ladder.gentle)
-        plane = ladder.follow(basin, ladder.gentle, goal)
-        if self._ramp:
-            return ladder.sharpen(plane, goal)
-        for floor in (0.0, 0.5, 0.8):  # a steeper and steeper ramp tends to the step at margin 1
-            plane = ladder.newton.descend(plane, 2 * goal / (1 - floor), [(1 - floor) / 2], floor, 2e-4)
-        return plane
-
-    def _best_scaled(self, plane: Floats) -> Floats:
-        """The multiple of the plane with the least hard-margin cost."""
-        problem = self._problem
-        margins, costs = problem.y * (problem.X @ plane[:-1] + plane[-1]), self._C * problem.weights
-        order = np.argsort(-margins)[: np.count_nonzero(margins > 1e-12)]
-        totals = plane[:-1] @ plane[:-1] / 2 / margins[order] ** 2 - np.cumsum(costs[order])
-        return plane / margins[order[np.argmin(totals)]] if len(order) else plane
+    @cached_property
+    def goal(self) -> float:
+        return self.ladder.goal(self._C)
 
     def _affordable(self, moves: float) -> int:
         """No more moves than take a few hundredths of a second."""
         n, d = self._problem.n, self._problem.d
-        return int(min(moves, 3e8 / ((n + 10 * d) * (d + 8) ** 2)))
+        return int(min(moves, (3e7 if self._quick else 3e8) / ((n + 10 * d) * (d + 8) ** 2)))
 
-    def _anneal(self, plane: Floats, moves: float) -> None:
+    def anneal(self, plane: Floats, moves: float) -> None:
         """Offer the plane, after local search from it if the problem is rugged."""
-        if not self._ramp:
-            plane = self._best_scaled(plane)
-        if self.rugged:
-            plane = self._local.improve(plane, self._affordable(moves), heat=2.0 if self._ramp else 1.0)
+        plane = self._local.best_scaled(plane)
+        if self.rugged and not self._incumbent.ledger.out_of_time:
+            plane = self._local.improve(plane, self._affordable(moves), heat=self._problem.loss.conflict_cost)
         self._incumbent.offer_vector(plane)
+
+    def settle(self, plane: Floats, moves: float) -> None:
+        """Offer a local optimum near a plane that may be far from one."""
+        ladder = self.ladder
+        plane = ladder.newton.descend(plane, self.goal, [1.0, 0.2], ladder.floor, 1e-3)
+        self.anneal(plane if self.rugged and not ladder.steep else ladder.finish(plane, self.goal), moves)
 
     def begin(self) -> None:
         if (plane := self._problem.feasible_plane()) is not None:
@@ -68,56 +59,65 @@ class MarginDescent:
 
     def touch_up(self) -> None:
         """A brief local search from the incumbent."""
-        self._anneal(self._incumbent.vector, min(0.3 * self._problem.n, 40))
+        self.anneal(self._incumbent.vector, min(0.3 * self._problem.n, 40))
 
     def refit(self) -> None:
         """Fit the exact SVM on the points that the incumbent keeps, until that set is stable."""
         for _ in range(4):
-            plane = self._incumbent.vector if self._ramp else self._best_scaled(self._incumbent.vector)
+            plane = self._local.best_scaled(self._incumbent.vector)
             if not self._incumbent.offer_vector(self._local.improve(plane, 0)) or self.rugged:
                 break
 
     def _shaken(self) -> Floats:
-        """The incumbent, stretched and tilted, and for the ramp loss brought down to a local optimum again."""
+        """The incumbent, stretched and tilted, and for a ramp brought down to a local optimum again."""
         plane, ladder = self._incumbent.vector, self.ladder
         tilt = ladder.bisectors.draw(2) - ladder.bisectors.draw(2)
-        sample = self._problem.X[:: max(self._problem.n // 200, 1)]
-        size, tilt_size = (np.abs(sample @ part[:-1] + part[-1]).mean() for part in (plane, tilt))
+        size, tilt_size = (ladder.bisectors.usual_margin(part) for part in (plane, tilt))
         plane = plane + tilt * self._random.uniform(0, 0.8) * size / (tilt_size or 1)
         plane *= self._random.lognormal(sigma=1)
-        return ladder.newton.descend(plane, self._C, [0.3, 0.02]) if self._ramp else plane
+        if ladder.steep and self.rugged:
+            return plane
+        plane = ladder.newton.descend(plane, self.goal, [0.3, 0.02], ladder.floor)
+        return ladder.finish(plane, self.goal) if ladder.steep else plane
 
     def _first_starts(self) -> Iterator[Floats]:
-        ladder, basins = self.ladder, self.ladder.basins()
-        yield from map(self._climb, basins)
-        if self._ramp and ladder.gentle < self._C and ladder.nearly_separable(self._incumbent.vector):
-            yield ladder.sharpen(ladder.follow(basins[0], ladder.gentle, self._C, NO_FLOOR), self._C)
+        ladder, basins, goal = self.ladder, self.ladder.basins(), self.goal
+        yield from (ladder.climb(basin, goal) for basin in basins)
+        if self._sloped and ladder.gentle < goal and ladder.nearly_separable(self._incumbent.vector):
+            yield ladder.climb(basins[0], goal, NO_FLOOR)
+        if (plane := ladder.with_heavy_points(self._incumbent.vector)) is not None:
+            yield ladder.climb(plane, goal)
 
     def _later_start(self, turn: int) -> Floats:
         if turn % 3:
             return self._shaken()
         start = self.ladder.bisectors.draw(1 + turn % 4)
-        return start if self.rugged and turn % 2 else self._climb(self.ladder.basin(start))
+        return start if self.rugged and turn % 2 else self.ladder.climb(self.ladder.basin(start), self.goal)
 
     def _patience(self) -> int:
         """Later rounds without a gain. The more points, the smoother the landscape, and the dearer a round."""
+        if self._quick:
+            return 2 if self.rugged and self._problem.X.size <= 100_000 else 0
         if self._problem.n <= 3000 and self._problem.X.size <= 100_000:
-            return 12 if self._ramp else 9
+            return 12 if self._sloped else 9
         return 3 if self.rugged and self._problem.n <= 20_000 else 0
 
     def rounds(self) -> Iterator[bool]:
         """Endless. Yields whether the default effort has been spent."""
-        n, d = self._problem.n, self._problem.d
+        n, d, given = self._problem.n, self._problem.d, self._incumbent.plane
         self.begin()
+        if given is not None:
+            self.anneal(self.ladder.finish(given.vector, self.goal), 0.3 * n)
+            yield False
         if self.rugged and n <= 200:
-            self._anneal(self.ladder.bisectors.draw(), n)
+            self.anneal(self.ladder.bisectors.draw(), n)
             yield False
         for start in self._first_starts():
-            self._anneal(start, 0.3 * n)
+            self.anneal(start, 0.3 * n)
             yield False
         patience, last_gain = self._patience(), 0
         for turn in itertools.count():
             yield turn - last_gain >= patience or turn >= 2 * patience
             level = self._incumbent.level
-            self._anneal(self._later_start(turn), max(0.3 * n, 10 * d) if self._ramp else n * min(d**2 / 8, 10))
+            self.anneal(self._later_start(turn), max(0.3 * n, 10 * d) if self._sloped else n * min(d**2 / 8, 10))
             last_gain = turn + 1 if self._incumbent.level < level * (1 - 1e-5) else last_gain

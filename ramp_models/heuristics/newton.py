@@ -1,24 +1,56 @@
 """Newton descent on the smoothed ramp."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 
 import numpy as np
 
 from ramp_models.arrays import Floats, Matrix
 from ramp_models.heuristics.curvature import MOST_FACTORISED, Factorised, Iterative
+from ramp_models.heuristics.regulariser import Constrained, Ridge, Smoothing
 from ramp_models.kernels.smoothing import along, survey
 from ramp_models.ledger import Ledger
 
 NO_FLOOR = -1e12  # makes the ramp a hinge
 
 
-class Newton:
-    """Minimises `|w - centre|^2/2 + C sum a_i ramp(m_i)`, where the ramp falls with slope 1 from `floor` to `kink`."""
+def _line_search(
+    at: Callable[[float], tuple[float, float]], value: float, first_slope: float, longest: float
+) -> tuple[float, float]:
+    """A good step and its value, by secants. `at` gives the value and the slope after a step."""
+    step, best_step, best, short, short_slope, long, long_slope = 1.0, 0.0, value, 0.0, first_slope, np.inf, 0.0
+    for _ in range(40):
+        trial, slope = at(step)
+        if improved := trial < best:
+            best_step, best = step, trial
+            if abs(slope) < -0.3 * first_slope or (step == longest and slope < 0):
+                break
+        if improved and slope < 0:
+            short, short_slope = step, slope
+        else:
+            long, long_slope = step, slope
+        secant = short_slope / (short_slope - long_slope) if long_slope > 0 else 0.2
+        share = min(max(secant, 0.1), 0.9 if improved else 0.3)
+        step = min(2.5 * step, longest) if long == np.inf else short + (long - short) * share
+    return best_step, best
 
-    def __init__(self, X: Matrix, y: Floats, weights: Floats, ledger: Ledger, kink: float = 1.0) -> None:
-        self.centre, self._shift = np.zeros(X.shape[1]), 1 - kink
+
+class Newton:
+    """Minimises `regulariser + C sum a_i ramp(m_i)`, where the ramp falls with slope 1 from `floor` to `kink`."""
+
+    def __init__(
+        self,
+        X: Matrix,
+        y: Floats,
+        weights: Floats,
+        ledger: Ledger,
+        kink: float = 1.0,
+        regulariser: Ridge | Constrained | None = None,
+    ) -> None:
+        self.regulariser, self._shift = regulariser or Ridge(X.shape[1]), 1 - kink
         self.X, self.y, self.weights, self._ledger = X, y, weights, ledger
         self._transposed, self._signed_weights = X.T, weights * y
+        self._total_weight = float(weights.sum())
+        self._usual_weight = float(np.sort(weights[:: max(len(y) // 100, 1)])[min(len(y), 100) // 2])
         self._pulls, self._bands = np.empty(len(y)), np.empty(len(y), dtype=np.int8)
         self._curvature = (Factorised if X.shape[1] <= MOST_FACTORISED else Iterative)(X, weights)
 
@@ -28,40 +60,41 @@ class Newton:
         margins *= self.y
         return np.asarray(margins)
 
-    def terms(self, plane: Floats) -> tuple[float, float]:
-        """`|w|^2/2`, and the ramp loss without smoothing."""
+    def terms(self, plane: Floats, floor: float = -1.0) -> tuple[float, float]:
+        """The penalty, and the ramp loss without smoothing."""
         margins = self.margins(plane)
-        return float(plane[:-1] @ plane[:-1]) / 2, along(margins, margins, self.weights, -1.0, 1e-12, 0.0)[0]
+        return self.regulariser.penalty(plane), along(margins, margins, self.weights, floor, 1e-12, 0.0)[0]
+
+    def smoothed(self, margins: Floats, C: float, floor: float, width: float) -> tuple[float, Smoothing]:
+        """The loss at these margins, and its derivatives. The curvature is not brought up to date."""
+        loss = survey(margins, self._signed_weights, floor, width, self._pulls, self._bands)
+        gradient, stiffness = np.empty(self.X.shape[1] + 1), C / width
+        gradient[:-1], gradient[-1] = C * (self._transposed @ self._pulls), C * self._pulls.sum()
+        stiffnesses = stiffness * self._usual_weight, stiffness * self._total_weight
+        return C * loss, Smoothing(gradient, self._curvature, width, *stiffnesses)
 
     def _step(self, plane: Floats, margins: Floats, C: float, floor: float, width: float) -> float:
         """Move the plane and its margins in place, and give the relative gain."""
-        w = plane[:-1] - self.centre
-        penalty = float(w @ w) / 2
-        value = penalty + C * survey(margins, self._signed_weights, floor, width, self._pulls, self._bands)
-        gradient = np.empty(len(plane))
-        gradient[:-1], gradient[-1] = w + C * (self._transposed @ self._pulls), C * self._pulls.sum()
-        direction = self._curvature.direction(gradient, self._bands, C / width)
-        if not (first_slope := float(gradient @ direction)) < -1e-14 * value:
+        loss, smoothing = self.smoothed(margins, C, floor, width)
+        self._curvature.update(self._bands, C / width)
+        line = self.regulariser.line(plane, smoothing)
+        value, first_slope = line.regulariser(0.0)
+        value, first_slope = value + loss, first_slope + float(smoothing.gradient @ line.direction)
+        if not first_slope < -1e-14 * value:
             return 0.0
-        change, turn = self.margins(direction), direction[:-1]
-        pull, spring = float(w @ turn), float(turn @ turn)
-        step, best_step, best, short, short_slope, long, long_slope = 1.0, 0.0, value, 0.0, first_slope, np.inf, 0.0
-        for _ in range(40):
+        change = self.margins(line.direction)
+
+        def at(step: float) -> tuple[float, float]:
             loss, slope = along(margins, change, self.weights, floor, width, step)
-            trial, slope = penalty + step * (pull + step * spring / 2) + C * loss, pull + step * spring + C * slope
-            if improved := trial < best:
-                best_step, best = step, trial
-                if abs(slope) < -0.3 * first_slope:
-                    break
-            if improved and slope < 0:
-                short, short_slope = step, slope
-            else:
-                long, long_slope = step, slope
-            secant = short_slope / (short_slope - long_slope) if long_slope > 0 else 0.2
-            share = min(max(secant, 0.1), 0.9 if improved else 0.3)
-            step = 2.5 * step if long == np.inf else short + (long - short) * share
-        plane += best_step * direction
-        change *= best_step
+            rest, rest_slope = line.regulariser(step)
+            return rest + C * loss, rest_slope + C * slope
+
+        step, best = _line_search(at, value, first_slope, line.longest)
+        plane += step * line.direction
+        if step == line.longest:  # it ends on a bound or a kink, which rounding must not miss
+            plane[np.abs(plane) < 1e-14 * np.abs(step * line.direction)] = 0
+            plane[:] = self.regulariser.within_bounds(plane)
+        change *= step
         margins += change
         return float((value - best) / value)
 
@@ -69,10 +102,13 @@ class Newton:
         self, plane: Floats, C: float, widths: Iterable[float], floor: float = -1.0, tolerance: float = 1e-4
     ) -> Floats:
         """From `plane`, at each smoothing width in turn, until a step gains less than `tolerance`."""
-        plane = plane.copy()
+        plane = self.regulariser.within_bounds(plane.copy())
         margins = self.margins(plane) + self._shift  # the kernels have their kink at 1
         for width in widths:
+            chances = 1 if self.regulariser.smooth else 2  # a step that meets a constraint may be cut short
             for _ in range(40):
-                if self._ledger.out_of_time or self._step(plane, margins, C, floor, width) < tolerance:
+                gain = 0.0 if self._ledger.out_of_time else self._step(plane, margins, C, floor, width)
+                chances -= gain < tolerance
+                if not (chances and gain):
                     break
         return plane

@@ -1,89 +1,80 @@
 """The ramp loss along a grid of C, each value starting from its neighbour."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
-from functools import partial
-from itertools import pairwise
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
+from ramp_backends.adapter import Stop
 from ramp_models.arrays import Floats
 from ramp_models.blas import one_blas_thread
-from ramp_models.heuristics.descent import FINISHED
+from ramp_models.heuristics.descent import FINISHED, is_quick
 from ramp_models.incumbent import FramedIncumbent
 from ramp_models.ledger import Ledger
-from ramp_models.problems import RampLoss
+from ramp_models.problems import MarginProblem, RampLoss
 from ramp_models.problems.checks import checked_positive
 from ramp_models.problems.frame import Frame
 from ramp_models.result import Result
 
-if TYPE_CHECKING:
-    from ramp_models.heuristics.ladder import Ladder
-
 DEFAULT_CS = 2.0 ** np.arange(-12, 13)
 
 
-def _along(ladder: "Ladder", plane: Floats, penalties: Floats, floor: float = -1.0) -> Iterator[Floats]:
-    """From a basin, through penalties that lead away from the gentle one."""
-    for C, goal in pairwise([ladder.gentle, *penalties]):
-        plane = ladder.follow(plane, C, goal, floor)
-        yield ladder.sharpen(plane, goal)
-
-
-def _planes(ladder: "Ladder", penalties: Floats) -> list[Floats]:
-    from ramp_models.heuristics.newton import NO_FLOOR
-
-    basins, higher = ladder.basins(), penalties >= ladder.gentle
-    sides = penalties[~higher][::-1], penalties[higher]
-    planes = [plane for basin in basins for side in sides for plane in _along(ladder, basin, side)]
-    if ladder.nearly_separable(planes[-1]):
-        planes += _along(ladder, basins[0], penalties[higher], NO_FLOOR)
-    return planes
-
-
 @one_blas_thread()
+def path(
+    problem: MarginProblem,
+    Cs: Sequence[float] | Floats | None = None,
+    *,
+    seed: int = 0,
+    time_limit: float | None = None,
+    effort: str = "full",
+) -> list[Result]:
+    """`ramp_path` for any problem with a ramp, whose own C is ignored."""
+    from ramp_models.heuristics.sweep import planes_along
+
+    clock = Ledger("descent", time_limit)
+    grid = [checked_positive("C", C) for C in (DEFAULT_CS if Cs is None else Cs)]
+    if not grid:
+        raise ValueError("Cs must hold at least one value")
+    penalties, places = np.unique(grid, return_inverse=True)
+    frame = Frame.of(problem.replace(C=penalties[-1]))
+    planes = planes_along(frame.problem, penalties * frame.factor, clock, seed, is_quick(effort))
+    stop, seconds = Stop.TIME_LIMIT if clock.out_of_time else FINISHED, clock.seconds / len(penalties)
+    results = []
+    for C, plane in zip(penalties.tolist(), planes, strict=True):
+        incumbent = FramedIncumbent(problem.replace(C=C), Ledger("descent"), frame)
+        if plane is not None:
+            incumbent.offer_vector(plane)
+        result = incumbent.ledger.result(stop)
+        results.append(replace(result, seconds=result.seconds + seconds))
+    return [results[place] for place in places]
+
+
 def ramp_path(
     X: Any,
     y: ArrayLike,
     Cs: Sequence[float] | Floats | None = None,
     *,
     weights: ArrayLike | None = None,
+    penalty: str = "l2",
+    cap: float = 2.0,
+    max_features: int | None = None,
+    signs: ArrayLike | None = None,
     seed: int = 0,
     time_limit: float | None = None,
+    effort: str = "full",
 ) -> list[Result]:
-    """One `Result` for each C, in the order given. The default grid is the powers of two from 2^-12 to 2^12."""
-    from ramp_models.heuristics.margin_descent import MarginDescent
+    """Descent on the ramp loss for each C, with one `Result` for each in the order given.
 
-    clock = Ledger("descent", time_limit)
-    penalties, places = np.unique(
-        [checked_positive("C", C) for C in (DEFAULT_CS if Cs is None else Cs)], return_inverse=True
-    )
-    if not len(penalties):
-        raise ValueError("Cs must hold at least one value")
-    problem = RampLoss(X, y, weights=weights)
-    frame = Frame.of(problem)
-    descent = MarginDescent(FramedIncumbent(problem, clock, frame), seed)
-    planes = [*_planes(descent.ladder, penalties * frame.factor), descent.trivial]
-    # A plane's loss does not depend on C, so every plane can compete at every C for nothing.
-    terms: list[tuple[float, float]] = []
-    shared_seconds = clock.seconds / len(penalties)
-
-    def finish(C: float, ledger: Ledger) -> str:
-        scaled = replace(frame, problem=frame.problem.replace(C=C * frame.factor))
-        incumbent = FramedIncumbent(problem.replace(C=C), ledger, scaled)
-        terms.extend(descent.ladder.newton.terms(plane) for plane in planes[len(terms) :])
-        incumbent.offer_vector(planes[np.argmin(np.array(terms) @ [1, C * frame.factor])])
-        # Few points make a rugged landscape, which only local search can cross, and it is cheap there.
-        if descent.rugged and not clock.out_of_time:
-            MarginDescent(incumbent, seed).touch_up()
-            planes.append(incumbent.vector)
-        return FINISHED
-
-    results = []
-    for C in penalties.tolist():
-        ledger = Ledger("descent")
-        result = ledger.conclude(partial(finish, C, ledger))
-        results.append(replace(result, seconds=result.seconds + shared_seconds))
-    return [results[place] for place in places]
+    Args:
+        X, y, weights, penalty, cap, max_features: as for `RampLoss`.
+        Cs: the values of C. The default is the powers of two from 2^-12 to 2^12.
+        signs: for each feature, 1 to require `w_j >= 0`, -1 to require `w_j <= 0`, or 0.
+        seed: for the random starts and moves.
+        time_limit: seconds for the whole grid.
+        effort: `"full"`, or `"quick"` for less local search.
+    """
+    problem = RampLoss(X, y, weights=weights, penalty=penalty, cap=cap, max_features=max_features)
+    problem = problem if signs is None else problem.with_signs(signs)
+    return path(problem, Cs, seed=seed, time_limit=time_limit, effort=effort)

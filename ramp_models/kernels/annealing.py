@@ -6,41 +6,55 @@ import numpy as np
 
 from ramp_models.arrays import Floats, Integers
 from ramp_models.kernels.basis import Svm
-from ramp_models.kernels.jit import combine, copy, dot, inlined, kernel
-from ramp_models.kernels.svm import REACHED, SOLVED, clear, exclude, include, solve
-from ramp_models.kernels.svm_setup import new_svm
+from ramp_models.kernels.jit import combine, copy, inlined, internal, kernel
+from ramp_models.kernels.state import state
+from ramp_models.kernels.svm import REACHED, SOLVED, clear, exclude, include, penalty, solve
+
+CURRENT, BEST = range(2)
 
 
+@state
 class Annealer(NamedTuple):
     svm: Svm
     costs: Floats  # of an outlier, or with `ramp` of a unit of hinge
     ramp: bool
+    cap: float  # of the ramp
     current: Integers
     attempt: Integers
     best: Floats
+    values: Floats  # the objectives of the CURRENT plane and of the BEST
     random: np.ndarray  # the generator's state
 
 
-def new_annealer(rows: Floats, costs: Floats, ramp: bool, seed: int) -> Annealer:
-    svm = new_svm(rows)
-    state = np.random.SeedSequence(seed).generate_state(1, np.uint64)
-    return Annealer(svm, costs, ramp, svm.state.copy(), svm.state.copy(), np.zeros(rows.shape[1]), state)
+def new_annealer(svm: Svm, costs: Floats, ramp: bool, cap: float, seed: int) -> Annealer:
+
+    return Annealer(
+        svm=svm,
+        costs=costs,
+        ramp=ramp,
+        cap=float(cap),
+        current=svm.state.copy(),
+        attempt=svm.state.copy(),
+        best=svm.plane.copy(),
+        values=np.full(2, np.inf),
+        random=np.random.SeedSequence(seed).generate_state(1, np.uint64),
+    )
 
 
 @inlined
-def _uniform(state: np.ndarray) -> float:
+def _uniform(word: np.ndarray) -> float:
     """In (0, 1], from Knuth's 64-bit linear congruential generator."""
-    state[0] = state[0] * np.uint64(6364136223846793005) + np.uint64(1442695040888963407)
-    return float(((state[0] >> np.uint64(11)) + 1.0) * 2.0**-53)
+    word[0] = word[0] * np.uint64(6364136223846793005) + np.uint64(1442695040888963407)
+    return float(((word[0] >> np.uint64(11)) + 1.0) * 2.0**-53)
 
 
 @inlined
-def true_cost(svm: Svm, costs: Floats, ramp: bool) -> float:
+def _true_cost(search: Annealer) -> float:
     """The outliers' and the hinges' cost at the SVM's margins."""
-    margins, total = svm.margins, 0.0
-    if ramp:
+    margins, costs, cap, total = search.svm.margins, search.costs, search.cap, 0.0
+    if search.ramp:
         for i in range(len(costs)):
-            total += costs[i] * min(max(1 - margins[i], 0.0), 2.0)
+            total += costs[i] * min(max(1 - margins[i], 0.0), cap)
     else:
         for i in range(len(costs)):
             cost = costs[i]
@@ -49,19 +63,19 @@ def true_cost(svm: Svm, costs: Floats, ramp: bool) -> float:
 
 
 @inlined
-def _penalty(svm: Svm) -> float:
-    return dot(svm.plane[:-1], svm.plane[:-1]) / 2
+def _kink(search: Annealer) -> float:
+    return 1 - search.cap if search.ramp else 1 - 1e-7
 
 
-@kernel
+@internal
 def _settle(search: Annealer) -> float:
     """Refit, and sort the points into kept and outliers again, until that changes nothing. Gives the objective."""
-    svm, kink = search.svm, -1.0 if search.ramp else 1 - 1e-7
+    svm, kink = search.svm, _kink(search)
     for _ in range(30):
         if solve(svm, np.inf, 20 * len(svm.cap) + 100) != SOLVED:
             return np.inf
         changed = False
-        for i in range(len(svm.cap)):
+        for i in range(len(search.costs)):
             if svm.cap[i] == 0 and svm.margins[i] > kink + 1e-9:
                 include(svm, i, search.costs[i] if search.ramp else np.inf)
                 changed = search.ramp
@@ -70,16 +84,17 @@ def _settle(search: Annealer) -> float:
                 changed = True
         if not changed:
             break
-    return _penalty(svm) + true_cost(svm, search.costs, search.ramp)
+    return penalty(svm) + _true_cost(search)
 
 
 @inlined
 def _near_kink(search: Annealer, kept: bool) -> int:
     """A random kept point or outlier, likelier the nearer it is to changing sides."""
     svm, best, best_score = search.svm, -1, np.inf
-    for i in range(len(svm.cap)):
+    kink, blur = _kink(search), 0.1 * min(search.cap, 1.0)
+    for i in range(len(search.costs)):
         if (svm.alpha[i] > 0) if kept else (svm.cap[i] == 0):
-            score = (abs(svm.margins[i] + (1.0 if search.ramp else -1.0)) + 0.1) * _uniform(search.random)
+            score = (abs(svm.margins[i] - kink) + blur) * _uniform(search.random)
             if score < best_score:
                 best, best_score = i, score
     return best
@@ -103,9 +118,10 @@ def _blocker(search: Annealer, spared: int) -> int:
     svm, best, best_score = search.svm, -1, 0.0
     for k in range(svm.size[0]):
         point = svm.basis[k]
-        score = svm.alpha[point] / search.costs[point] * _uniform(search.random)
-        if point != spared and score > best_score:
-            best, best_score = point, score
+        if point < len(search.costs) and point != spared:
+            score = svm.alpha[point] / search.costs[point] * _uniform(search.random)
+            if score > best_score:
+                best, best_score = point, score
     return best
 
 
@@ -119,7 +135,7 @@ def _shake_hard(search: Annealer, allowance: float) -> bool:
         if blocker >= 0:
             exclude(svm, blocker)
         return True
-    ceiling = _penalty(svm) + allowance + search.costs[point]
+    ceiling = penalty(svm) + allowance + search.costs[point]
     include(svm, point, np.inf)
     for _ in range(4):
         copy(search.attempt, svm.state)
@@ -135,33 +151,44 @@ def _shake_hard(search: Annealer, allowance: float) -> bool:
     return False
 
 
-@kernel
-def anneal(search: Annealer, start: Floats, least_kept: float, moves: int, heat: float) -> float:
-    """Keep the points whose margin at `start` is at least `least_kept`, then anneal while cooling from `heat`.
-
-    Gives the best objective met, and leaves its plane in `best`.
-    """
+@inlined
+def _place(search: Annealer, start: Floats) -> float:
+    """Keep the points that `start` keeps. Gives the objective after the refit."""
     svm = search.svm
     clear(svm)
     combine(svm.margins, svm.columns, start)
-    for i in range(len(svm.cap)):
-        if svm.margins[i] >= least_kept:
+    for i in range(len(search.costs)):
+        if svm.margins[i] >= (1 - search.cap if search.ramp else 1 - 1e-6):
             include(svm, i, search.costs[i] if search.ramp else np.inf)
-    value = best = _settle(search)
-    copy(search.best, svm.plane)
-    copy(search.current, svm.state)
-    for move in range(moves if value < np.inf else 0):
-        allowance = -heat * (1 - move / moves) * np.log(_uniform(search.random))
+    return _settle(search)
+
+
+@kernel
+def anneal(search: Annealer, start: Floats, moves: int, heat: float, cooling: float, most_steps: int) -> int:
+    """Walk on from the last call's plane, or from `start` unless that is empty. Each move takes `cooling` off the heat.
+
+    Gives the number of moves made within `most_steps` of the SVM. `best` is the best plane since the start.
+    """
+    svm, values, last_step = search.svm, search.values, search.svm.steps[0] + most_steps
+    if len(start):
+        values[CURRENT] = values[BEST] = _place(search, start)
+        copy(search.best, svm.plane)
+        copy(search.current, svm.state)
+    for move in range(moves if values[CURRENT] < np.inf else 0):
+        if svm.steps[0] >= last_step:
+            return move
+        svm.steps[0] += 1
+        allowance = -(heat - move * cooling) * np.log(_uniform(search.random))
         if search.ramp:
             _shake_ramp(search)
         moved = _settle(search) if search.ramp or _shake_hard(search, allowance) else np.inf
-        if moved <= value + allowance:
-            value = moved
+        if moved <= values[CURRENT] + allowance:
+            values[CURRENT] = moved
             copy(search.current, svm.state)
         else:
             copy(svm.state, search.current)
             combine(svm.margins, svm.columns, svm.plane)
-        if value < best:
-            best = value
+        if values[CURRENT] < values[BEST]:
+            values[BEST] = values[CURRENT]
             copy(search.best, svm.plane)
-    return best
+    return moves

@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 from scipy import sparse
 
 from ramp_models.algebra import BigM, Model, Values
-from ramp_models.arrays import Floats, Mask, Matrix
+from ramp_models.arrays import Floats, Integers, Mask, Matrix
 from ramp_models.hyperplane import Hyperplane
 from ramp_models.problems.checks import checked_features, checked_labels, checked_weights
 from ramp_models.problems.protocol import Formulation
@@ -69,6 +69,11 @@ class Separation(ABC):
         """Whether scaling the features unequally would change the problem."""
         return True
 
+    @property
+    def negligible_cell(self) -> float:
+        """No good plane is steep enough for a smaller cell to change a margin by 1."""
+        return 0.0
+
     def rescaled(self, X: Matrix, centre: Floats, scale: Floats) -> tuple[Self, float]:
         """The same problem on `X = (x - centre) / scale`, and the factor on its objective, here that of a distance."""
         return self.replace(X=X, origin=centre / scale), float(1 / scale[0])
@@ -83,7 +88,7 @@ class Separation(ABC):
             twin.origin = twin.origin if len(twin.origin) == twin.d else np.zeros(twin.d)
         return twin
 
-    def signed_rows(self, points: Mask | slice = slice(None)) -> Floats:
+    def signed_rows(self, points: Mask | Integers | slice = slice(None)) -> Floats:
         """The rows `y_i (x_i, 1)`, whose product with (w, b) is the margins."""
         y = self.y[points]
         return np.asarray(np.column_stack([dense(self.X[points]), np.ones(len(y))]) * y[:, None])
@@ -131,6 +136,7 @@ class Separation(ABC):
     def formulate(self, big_m: BigM = None) -> Model:
         """The textbook model, which is safe to extend."""
         model = self.textbook().model
+        model.remember(self.replace())  # a copy, which later changes to this problem do not reach
         return model if big_m is None else self.with_big_m(model, big_m)
 
     @abstractmethod

@@ -68,6 +68,6 @@ def covering(problem: "MarginProblem", region: Region) -> Formulation:
             values["support"] = np.bincount(np.argsort(-np.abs(hyperplane.w))[:budget], np.ones(budget), problem.d)
         return values
 
-    model.require(*separate({"z": np.zeros(z.size)}))
+    model.require(separate({"z": np.zeros(z.size)})[0])
     model.separate = separate
     return Formulation(model, fill_in, read, "LSP without a big-M, by conflict cuts")

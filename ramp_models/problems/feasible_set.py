@@ -7,7 +7,7 @@ import numpy as np
 from scipy import sparse
 
 from ramp_models.algebra import BigM, Model, Values
-from ramp_models.arrays import Floats, Integers, Matrix
+from ramp_models.arrays import Floats, Integers, Mask, Matrix
 
 _ROUNDING = 1e-11  # by which a row may fail, as a share of the size of its terms
 
@@ -55,6 +55,11 @@ class FeasibleSet:
         return self.max_features is None and not self.has_rows
 
     @property
+    def nonzero(self) -> Mask:
+        """The entries that their bounds keep from 0."""
+        return (self.lower > 0) | (self.upper < 0)
+
+    @property
     def rows(self) -> Floats:
         """All the constraints, with the bounds last, as `rows @ (w, b) >= sides`."""
         axes = sparse.eye_array(len(self.lower), format="csr")
@@ -69,6 +74,13 @@ class FeasibleSet:
     def homogeneous(self) -> bool:
         """Whether every positive multiple of a feasible plane is feasible."""
         return not self.sides.any()
+
+    def multiples(self, plane: Floats) -> tuple[float, float]:
+        """The least and the greatest factor by which a feasible plane can be scaled."""
+        rates = np.concatenate([self.matrix @ plane, plane, -plane])
+        sides = np.concatenate([self.floors, self.lower, -self.upper])
+        least, most = sides[rates > 0] / rates[rates > 0], sides[rates < 0] / rates[rates < 0]
+        return min(least.max(initial=0), 1), max(most.min(initial=np.inf), 1)
 
     def with_rows(self, rows: Matrix, sides: Floats) -> Self:
         """Rows of one entry become bounds, which planes meet exactly."""
@@ -87,7 +99,7 @@ class FeasibleSet:
     def on_features(self, columns: Integers) -> "FeasibleSet":
         """With the other weights at 0, and no budget."""
         kept = np.append(columns, len(self.lower) - 1)
-        forced = np.delete((self.lower > 0) | (self.upper < 0), kept).any()
+        forced = np.delete(self.nonzero, kept).any()
         smaller = FeasibleSet(self.lower[kept], self.upper[kept], np.empty((0, len(kept))), np.empty(0))
         smaller = smaller.with_rows(self.matrix[:, kept], self.floors) if len(self.floors) else smaller
         return smaller.with_rows(np.zeros((1, len(kept))), np.ones(1)) if forced else smaller
@@ -114,7 +126,7 @@ class FeasibleSet:
         inside = np.all((self.lower <= plane) & (plane <= self.upper))
         return bool(inside and np.all(self.matrix @ plane >= self.floors - self._rounding(plane)))
 
-    def _projected(self, plane: Floats, free: np.ndarray, rows: Floats, sides: Floats) -> Floats | None:
+    def _projected(self, plane: Floats, free: Mask, rows: Floats, sides: Floats) -> Floats | None:
         """Moves only the free entries. Those that a step takes beyond a bound stay on it."""
         plane, free = plane.copy(), free.copy()
         matrix, floors = np.vstack([self.matrix, rows]), np.append(self.floors, sides)
@@ -137,7 +149,7 @@ class FeasibleSet:
         """A feasible plane close to this one, which also meets any rows given. None proves nothing."""
         plane, allowed = np.clip(plane, self.lower, self.upper), np.ones(len(plane), dtype=bool)
         if self.max_features is not None:
-            sizes = np.where((self.lower > 0) | (self.upper < 0), np.inf, np.abs(plane))[:-1]
+            sizes = np.where(self.nonzero, np.inf, np.abs(plane))[:-1]
             allowed[np.argsort(-sizes, kind="stable")[self.max_features :]] = False
             plane = np.where(allowed, plane, 0)
         rows, sides = (self.matrix[:0], self.floors[:0]) if rows is None or sides is None else (rows, sides)
@@ -151,7 +163,7 @@ class FeasibleSet:
         """Add the rows and the budget to a model that has `w` and `b`. The bounds are the blocks' own."""
         w = model["w"]
         if len(self.floors):
-            model.require(self.matrix[:, :-1] @ w + self.matrix[:, -1] * model["b"] >= self.floors)
+            model.require(w @ self.matrix[:, :-1].T + model["b"] * self.matrix[:, -1] >= self.floors)
         if self.max_features is not None:
             support = model.binary("support", w.size)
             model.require(w == 0, unless=support, big_m=big_m)

@@ -44,7 +44,7 @@ def _centre(X: Floats, sample: Floats) -> Floats:
         cells = X[swamped[:, column], column]
         if cells.min() < cells.max():  # centring would blur the differences between them
             centre[column] = 0
-    return centre
+    return np.asarray(centre)
 
 
 def _power_of_two(spread: Floats) -> Floats:
@@ -69,15 +69,21 @@ class Frame:
     factor: float
 
     @classmethod
+    def none(cls, problem: Separation) -> "Frame":
+        return cls(problem, np.zeros(problem.d), np.ones(problem.d), 1.0)
+
+    @classmethod
     def of(cls, original: Separation) -> "Frame":
         X, d = original.X, original.d
         if sparse.issparse(X) and original.n * d > max(_SMALL, 4 * X.nnz):
-            return cls(original, np.zeros(d), np.ones(d), 1.0)
+            return cls.none(original)
         X, rows = dense(X), sampled_rows(original.n, d)
         centre = _centre(X, X[rows])
         centred = X - centre
         spreads = typical_sizes(centred[rows])
-        scale = _power_of_two(_common(spreads) if original.needs_one_scale else spreads)
+        spreads = _common(spreads) if original.needs_one_scale else spreads
+        # Features that are mostly all but 0, as a narrow kernel's are, must not be blown up.
+        scale = _power_of_two(np.maximum(spreads, min(original.negligible_cell, 1)))
         if np.any(scale != 1):
             centred /= scale
         problem, factor = original.rescaled(centred, centre, scale)

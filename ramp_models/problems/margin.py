@@ -115,6 +115,10 @@ class MarginProblem(Separation):
     def needs_one_scale(self) -> bool:
         return self.penalty_term.degree > 0
 
+    @property
+    def negligible_cell(self) -> float:
+        return 1 / max(self.penalty_term.radius(float(self.costs.sum())), 1e-100)
+
     def losses(self, margins: Floats) -> Floats:
         """Each point's loss, before C and its weight."""
         return self.loss.values(margins)
@@ -164,7 +168,7 @@ class MarginProblem(Separation):
 
     def with_big_m(self, model: Model, big_m: BigM) -> Model:
         """The budget's rows come after the points', and take the largest of their values."""
-        if self.feasible_set.max_features is not None and np.shape(big_m) == (self.n,):
+        if self.feasible_set.max_features is not None and np.asarray(big_m).shape == (self.n,):
             big_m = np.pad(np.asarray(big_m), (0, 2 * self.d), mode="maximum")
         return super().with_big_m(model, big_m)
 

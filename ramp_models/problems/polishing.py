@@ -107,7 +107,21 @@ def _clear_of_every_point(problem: "MarginProblem", plane: Hyperplane) -> Hyperp
     return min(planes, key=lambda other: _cost(problem, other))
 
 
+def _without_dust(problem: "MarginProblem", plane: Hyperplane) -> Hyperplane:
+    """The weights that a 1-norm would make exactly 0, but for a solver's tolerances."""
+    dust = (plane.w != 0) & (np.abs(plane.w) < 1e-7 * max(np.abs(plane.w).max(), 1e-3 / (problem.largest_cell or 1)))
+    if not dust.any():
+        return plane
+    swept = _mended(problem, Hyperplane(np.where(dust, 0, plane.w), plane.b))
+    return swept if _cost(problem, swept) <= _cost(problem, plane) * (1 + 1e-7) else plane
+
+
 def polished(problem: "MarginProblem", plane: Hyperplane) -> Hyperplane:
+    plane = _mended(problem, plane)
+    return _without_dust(problem, plane) if problem.penalty_term.degree == 1 else plane
+
+
+def _mended(problem: "MarginProblem", plane: Hyperplane) -> Hyperplane:
     if not problem.is_feasible(plane):
         if (nearest := problem.feasible_set.nearest(plane.vector)) is None:
             return plane

@@ -1,0 +1,166 @@
+"""The part of a smoothed objective that is not the points' loss, and the Newton steps that it allows."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from ramp_models.arrays import Floats, Mask
+from ramp_models.heuristics.curvature import Face, Factorised, Iterative
+from ramp_models.problems import MarginProblem
+from ramp_models.problems.penalties import PENALTIES
+
+_DAMPING = 1e-2  # of one point's curvature, for entries that have none of their own
+_MOST_FACES = 6  # tried for one step
+
+
+@dataclass(frozen=True)
+class Smoothing:
+    """The points' loss near a plane."""
+
+    gradient: Floats
+    curvature: Factorised | Iterative
+    width: float
+    point_stiffness: float  # the curvature that a usual point has near a kink
+    total_stiffness: float  # and that all of them together would have
+
+
+@dataclass(frozen=True)
+class Line:
+    direction: Floats
+    regulariser: Callable[[float], tuple[float, float]]  # its value and its slope after a step
+    longest: float = np.inf
+
+
+class Ridge:
+    """`|w - centre|^2/2`, with no constraints."""
+
+    smooth = True
+
+    def __init__(self, d: int) -> None:
+        self.centre, self._ridge = np.zeros(d), np.ones(d + 1)
+
+    def penalty(self, plane: Floats) -> float:
+        return float(plane[:-1] @ plane[:-1]) / 2
+
+    def within_bounds(self, plane: Floats) -> Floats:
+        return plane
+
+    def line(self, plane: Floats, loss: Smoothing) -> Line:
+        w, gradient = plane[:-1] - self.centre, loss.gradient.copy()
+        gradient[:-1] += w
+        self._ridge[-1] = _DAMPING * loss.point_stiffness
+        direction = loss.curvature.direction(gradient, self._ridge)
+        turn = direction[:-1]
+        value, pull, spring = float(w @ w) / 2, float(w @ turn), float(turn @ turn)
+        return Line(direction, lambda step: (value + step * (pull + step * spring / 2), pull + step * spring))
+
+
+@dataclass(frozen=True)
+class Orthant:
+    """The box around a plane in which the regulariser is smooth, and the objective's derivatives there."""
+
+    lower: Floats
+    upper: Floats
+    free: Mask  # the entries that no side of the box holds in place
+    penalty_gradient: Floats
+    gradient: Floats  # with the loss's and the broken rows'
+    ridge: Floats
+    walls: Floats  # the rows, scaled so that each costs half the square of its shortfall
+    shortfalls: Floats
+
+
+class Constrained:
+    """Any penalty, within a feasible set's bounds and rows. It ignores a budget.
+
+    Bounds, and the 1-norm's kinks, hold entries in place exactly. Rows are walls that stiffen as the smoothing narrows.
+    """
+
+    smooth = False
+
+    def __init__(self, problem: MarginProblem, sizes: Floats) -> None:
+        penalty, allowed = PENALTIES[problem.penalty or "l2"], problem.feasible_set
+        self._penalty, self._allowed, self._sizes = penalty, allowed, np.append(sizes, 1)
+        self._weights = np.append(np.ones(len(sizes)), 0)  # marks w within (w, b)
+        # In units of margin.
+        lengths = np.maximum(np.linalg.norm(allowed.matrix / self._sizes, axis=1), 1e-100)
+        self._rows, self._sides = allowed.matrix / lengths[:, None], allowed.floors / lengths
+        self._force = (np.abs(self._rows[:, :-1] / sizes) @ sizes**-penalty.degree) if len(lengths) else lengths
+
+    def penalty(self, plane: Floats) -> float:
+        return self._penalty.value(plane[:-1])
+
+    def within_bounds(self, plane: Floats) -> Floats:
+        return np.asarray(np.minimum(np.maximum(plane, self._allowed.lower), self._allowed.upper))
+
+    def orthant(self, plane: Floats, loss: Smoothing) -> Orthant:
+        firmness = np.sqrt(3 * loss.total_stiffness + 30 * self._force / loss.width)
+        walls = self._rows * firmness[:, None]
+        shortfalls = self._sides * firmness - walls @ plane
+        gradient = loss.gradient - np.maximum(shortfalls, 0) @ walls
+        lower, upper, damping = self._allowed.lower, self._allowed.upper, _DAMPING * loss.point_stiffness
+        if self._penalty.degree == 1:
+            own = np.copysign(self._weights, np.where(plane == 0, -gradient, plane))
+            lower, upper = np.where((own > 0) & (lower < 0), 0, lower), np.where((own < 0) & (upper > 0), 0, upper)
+            ridge = damping * self._sizes**2
+        else:
+            own, ridge = self._weights * plane, self._weights + damping * (1 - self._weights)
+        gradient += own
+        pulled_inward = np.where(gradient > 0, plane > lower, plane < upper) & (gradient != 0)
+        free = pulled_inward | ((lower < plane) & (plane < upper))
+        return Orthant(lower, upper, free, own, gradient, ridge, walls, shortfalls)
+
+    def _working_set(self, plane: Floats, here: Orthant) -> Mask:
+        """Under a 1-norm, few of the zero weights that want to move will stay nonzero: only the keenest are let in."""
+        entering = np.flatnonzero(here.free & (plane == 0))
+        most = max(20, int(np.count_nonzero(plane)) // 2)
+        free = here.free.copy()
+        if self._penalty.degree == 1 and len(entering) > most:
+            free[entering[np.argpartition(-np.abs(here.gradient[entering]), most)[most:]]] = False
+            free[-1] = here.free[-1]
+        return free
+
+    def _direction(self, plane: Floats, here: Orthant, loss: Smoothing) -> Floats:
+        """Newton's, after holding the entries that would leave the box at its sides, and adding the walls met."""
+        low, high, free = here.lower - plane, here.upper - plane, self._working_set(plane, here)
+        met, step, first = here.shortfalls > 0, np.zeros(len(plane)), None
+        for _ in range(_MOST_FACES):
+            if not free.any():
+                break
+            gradient = here.gradient - (np.minimum(here.shortfalls, 0) * met) @ here.walls
+            step[free] = 0
+            step[free] = loss.curvature.direction(gradient, here.ridge, Face(free.nonzero()[0], step, here.walls[met]))
+            first = step.copy() if first is None else first
+            leaving, broken = (step < low) | (step > high), ~met & (here.walls @ step < here.shortfalls)
+            step = np.minimum(np.maximum(step, low), high)
+            if not (leaving.any() or broken.any()):
+                break
+            met, free = met | broken, free & ~leaving
+        for share in 0.25 ** np.arange(12) if first is not None else ():
+            if here.gradient @ step < 0:
+                break
+            step = np.clip(share * first, low, high)
+        return step
+
+    def line(self, plane: Floats, loss: Smoothing) -> Line:
+        here = self.orthant(plane, loss)
+        direction = self._direction(plane, here, loss)
+        moving = direction != 0
+        room = (np.where(direction > 0, here.upper, here.lower) - plane)[moving] / direction[moving]
+        value, pull, rates = self.penalty(plane), float(here.penalty_gradient @ direction), here.walls @ direction
+        spring = 0.0 if self._penalty.degree == 1 else float(direction[:-1] @ direction[:-1])
+
+        def along(step: float) -> tuple[float, float]:
+            total, slope = value + step * (pull + step * spring / 2), pull + step * spring
+            if not len(rates):
+                return total, slope
+            broken = np.maximum(here.shortfalls - step * rates, 0)
+            return total + float(broken @ broken) / 2, slope - float(broken @ rates)
+
+        return Line(direction, along, max(float(room.min(initial=np.inf)), 1.0))
+
+
+def new_regulariser(problem: MarginProblem, sizes: Floats) -> Ridge | Constrained:
+    """A problem without a penalty is given the squared norm. `sizes` are those of the columns' usual cells."""
+    plain = problem.penalty_term.degree != 1 and not problem.feasible_set.has_rows
+    return Ridge(problem.d) if plain else Constrained(problem, sizes)
