@@ -84,12 +84,18 @@ class Recipe:
         ranges = [range(int(low), int(high) + 1) for low, high in np.c_[self.lower, self.upper][self.reals :]]
         return np.array([(0,) * self.reals + one for one in itertools.product(*ranges)], dtype=object)
 
+    def bounds(self):
+        """As whole `terms @ v >= side`, with the far box for what is infinite."""
+        for axis, *ends in zip(np.eye(len(self.cost), dtype=object), self.lower, -self.upper, strict=True):
+            for sign, end in zip((1, -1), ends, strict=True):
+                side = Fraction(end) if np.isfinite(end) else Fraction(-FAR)
+                yield sign * side.denominator * axis, side.numerator
+
     def holds(self, v, scale, tolerance=0):
         """For each row of `v / scale`, whether it meets the rows and bounds."""
         good, whole = np.ones(len(v), dtype=bool), v // scale
-        for j, (low, high) in enumerate(zip(self.lower, self.upper, strict=True)):
-            good &= low == -np.inf or v[:, j] >= int(low) * scale - tolerance
-            good &= high == np.inf or v[:, j] <= int(high) * scale + tolerance
+        for terms, side in self.bounds():
+            good &= side * scale - v @ terms <= tolerance
         for row in self.rows:
             excess = v @ row.terms - row.needs(whole) * scale
             good &= row.waived(whole) | ((-abs(excess) if row.equality else excess) >= -tolerance)
@@ -104,9 +110,7 @@ class Recipe:
         """Points, with their denominators, among which each assignment of the integers has an optimum in the box."""
         k, fixed = self.reals, self.assignments()
         walls = [(row.terms[:k], row.needs(fixed) - fixed @ row.terms) for row in self.rows if row.terms[:k].any()]
-        for axis, low, high in zip(np.eye(k, dtype=object), self.lower, self.upper, strict=False):
-            ends = (int(end) if np.isfinite(end) else int(np.sign(end)) * FAR for end in (low, high))
-            walls += [(axis, np.full(len(fixed), end, dtype=object)) for end in ends]
+        walls += [(terms[:k], np.full(len(fixed), side, dtype=object)) for terms, side in self.bounds()][: 2 * k]
         normals, sides = (np.array(part, dtype=object) for part in zip(*walls, strict=True))
         own = self.squares[:, :k]
         pulls = -self.cost[:k, None] - 2 * own.T @ (fixed @ self.squares.T - self.targets).T
@@ -114,12 +118,15 @@ class Recipe:
             if solution := stationary(2 * own.T @ own, pulls, normals[held], sides[held]):
                 yield np.hstack([solution[0], fixed[:, k:] * solution[1]]), solution[1]
 
-    def optimum(self):
-        best = math.inf
+    def solution(self):
+        """The optimum, and a point that has it if it is finite."""
+        best, point = math.inf, None
         for v, scale in self.candidates():
-            if (good := self.holds(v, scale)).any():
-                best = min(best, Fraction(self.value(v[good], scale).min(), scale**2))
-        return -math.inf if best < -(1 << 400) else self.unit * float(best)
+            if len(v := v[self.holds(v, scale)]):
+                values = self.value(v, scale)
+                if (value := Fraction(values.min(), scale**2)) < best:
+                    best, point = value, (v[values.argmin()] / scale).astype(float)
+        return -math.inf if best < -(1 << 400) else self.unit * float(best), point
 
     def flaw(self, result):
         point = np.concatenate([result.values[f"v{j}"] for j in range(len(self.cost))])
@@ -198,7 +205,7 @@ def _start(random, recipe):
 
 def random_model(random):
     recipe = random_recipe(random)
-    model, best, trials = recipe.model(), recipe.optimum(), []
+    model, best, trials = recipe.model(), recipe.solution()[0], []
     for engine in ENGINES:
         trials.append(Trial(f"small model, tight, {engine}", model, {"backend": engine}))
         textbook = {"backend": engine, "formulation": "textbook", "start": None}

@@ -1,0 +1,82 @@
+"""The campaign's short form. `--cases` lengthens it."""
+
+import math
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+import ramp_models as rm
+from campaign.judging import falsehood, verdicts
+from campaign.models import random_recipe
+from campaign.running import FAMILIES, case_of
+from ramp_backends.rewrites.big_m import needed_big_m
+from ramp_backends.rewrites.bounds import implied_region
+
+
+def faults(found):
+    return [verdict.detail for verdict in found if verdict.kind in ("false", "failed")]
+
+
+@pytest.fixture(scope="module")
+def small_models(pytestconfig):
+    return [case_of("small-model", seed) for seed in range(pytestconfig.getoption("cases") // 2)]
+
+
+def test_small_models_agree_with_enumeration_in_both_formulations(engine, small_models):
+    found = [
+        verdict
+        for case in small_models
+        for verdict in verdicts(case, [trial for trial in case.trials if trial.route.endswith(f", {engine}")])
+    ]
+    assert not faults(found)
+    assert sum(verdict.kind == "proved" for verdict in found) > 0.6 * len(found)
+
+
+def test_the_small_models_include_every_outcome(small_models):
+    assert {case.best for case in small_models} > {math.inf, -math.inf}
+
+
+def test_derived_bounds_and_m_keep_an_optimum(case):
+    random = np.random.default_rng(case)
+    while not math.isfinite(best := (recipe := replace(random_recipe(random), epigraph=False)).solution()[0]):
+        pass
+    model, width = recipe.model(), len(recipe.cost)
+    program = model.compile()
+    for level in (best + 1e-9 * (abs(best) + recipe.unit), best + 5 * recipe.unit, math.inf):
+        region = implied_region(program, level)
+        lower, upper = np.where(
+            program.integer, [np.ceil(region.lower), np.floor(region.upper)], [region.lower, region.upper]
+        )
+        lower, upper = np.maximum(lower[:width], recipe.lower), np.minimum(upper[:width], recipe.upper)
+        inside, point = replace(recipe, lower=lower, upper=upper).solution()
+        assert inside == pytest.approx(best, rel=1e-9, abs=1e-9 * recipe.unit)
+        rows = program.rows[program.rows.switched]
+        shortfalls = rows.lower - rows.matrix @ model.point({f"v{j}": value for j, value in enumerate(point)})
+        assert np.all(shortfalls <= needed_big_m(rows, region) * (1 + 1e-9) + 1e-6)
+
+
+@pytest.mark.parametrize("seed", range(2))
+@pytest.mark.parametrize("family", [name for name in FAMILIES if name != "small-model"])
+def test_nothing_is_false_on_any_route(family, seed):
+    case = case_of(family, seed)
+    found = list(verdicts(case, case.trials))
+    assert not faults(found)
+    assert any(verdict.kind == "proved" for verdict in found)
+
+
+@pytest.mark.parametrize(
+    ("lie", "caught"),
+    [
+        (lambda true: {"bound": true.objective * 1.001}, "the bound is beyond"),
+        (lambda true: {"status": "infeasible"}, "called infeasible"),
+        (lambda true: {"status": "unbounded"}, "called unbounded"),
+        (lambda true: {"objective": true.objective * 1.01}, "called optimal"),
+        (lambda true: {"hyperplane": rm.Hyperplane(-true.hyperplane.w, -true.hyperplane.b)}, "really costs"),
+    ],
+)
+def test_the_judge_catches_a_falsified_result(lie, caught):
+    case = case_of("plain", 0)
+    true = case.trials[0].run()
+    assert falsehood(case, case.best, case.trials[0], true) is None
+    assert caught in falsehood(case, case.best, case.trials[0], replace(true, **lie(true)))
