@@ -1,13 +1,16 @@
 """Runs a trial, and says what is false in its result."""
 
 import math
+import time
 from collections.abc import Callable
 from dataclasses import dataclass, field
 
 import ramp_models as rm
 
-TIME_LIMIT = 3  # none of these needs it: it only keeps a stall from holding up the rest
+TIME_LIMIT = 10  # no tame case needs it: it only keeps a stall from holding up the rest
+WILD_TIME_LIMIT = 0.25  # for data that doubles may be unable to decide
 DECIDED = ("optimal", "infeasible", "unbounded")
+LIMITS = {"time_limit", "node_limit", "cutoff", "big_m"}
 
 
 @dataclass(frozen=True)
@@ -17,8 +20,12 @@ class Trial:
     options: dict = field(default_factory=dict)
     function: Callable = rm.solve
 
-    def run(self):
-        return self.function(self.subject, **{"time_limit": TIME_LIMIT} | self.options)
+    def run(self, time_limit=TIME_LIMIT):
+        return self.function(self.subject, **{"time_limit": time_limit} | self.options)
+
+    @property
+    def may_stay_open(self):
+        return self.function is rm.heuristic or bool(LIMITS & self.options.keys())
 
 
 @dataclass(frozen=True)
@@ -27,6 +34,7 @@ class Case:
 
     Where `best` is None the least value found stands in for it, which still exposes any bound above a solution.
     `flaw` checks a result's solution. A bound may be `slack` too high, and a solution's value `leak` too low.
+    A `tame` case has no number that excuses a missing proof.
     """
 
     description: str
@@ -36,17 +44,21 @@ class Case:
     slack: float
     leak: float = 0.0
     sense: int = 1
+    tame: bool = True
 
 
 def falsehood(case, best, trial, result):
-    """What the result says that is not so, or None."""
-    bound, rounding = case.sense * result.bound, case.slack + 1e-5 * abs(best) if math.isfinite(best) else 0
-    if result.status == "infeasible" and best < math.inf:
-        return "called infeasible"
+    """What the result says that is not so, or None. Each bound of its trace is what a run cut short there says."""
+    rounding = case.slack + 1e-5 * abs(best) if math.isfinite(best) else 0
     if result.status == "unbounded" and best > -math.inf:
         return "called unbounded"
-    if not bound <= best + rounding:
-        return "the bound is beyond the optimum"
+    if not result.assumptions:
+        if result.status == "infeasible" and best < math.inf:
+            return "called infeasible"
+        if not case.sense * result.bound <= best + rounding:
+            return "the bound is beyond the optimum"
+        if not all(case.sense * step.bound <= best + rounding for step in result.trace):
+            return "a bound on the way was beyond the optimum"
     if result.objective is None:
         return f"{result.status} without a solution" if result.status in ("optimal", "feasible") else None
     objective = case.sense * result.objective
@@ -54,29 +66,31 @@ def falsehood(case, best, trial, result):
         return flaw
     if not objective >= best - rounding - case.leak:
         return "the objective is better than the optimum"
-    if result.status == "optimal" and objective > best + rounding + trial.options.get("gap", 1e-4) * abs(objective):
-        return "called optimal"
-    return None
+    allowed = best + rounding + trial.options.get("gap", 1e-4) * abs(objective)
+    return "called optimal" if result.status == "optimal" and not result.assumptions and objective > allowed else None
 
 
 @dataclass(frozen=True)
 class Verdict:
-    kind: str  # proved, open, refused, failed or false
-    seconds: float = 0.0
-    detail: str = ""
+    """`kind` is proved, open (with an excuse), unproved (without one), refused, failed or false."""
+
+    kind: str
+    seconds: float
+    detail: str
 
 
-def _attempt(trial):
+def _attempt(trial, time_limit):
+    began = time.monotonic()
     try:
-        return trial.run()
+        return trial.run(time_limit)
     except (rm.Unsupported, rm.LicenceLimit) as refusal:
-        return Verdict("refused", detail=str(refusal))
+        return Verdict("refused", time.monotonic() - began, str(refusal))
     except Exception as error:
-        return Verdict("failed", detail=f"{type(error).__name__}: {error}"[:300])
+        return Verdict("failed", time.monotonic() - began, f"{type(error).__name__}: {error}"[:300])
 
 
-def verdicts(case, trials):
-    results, best = [_attempt(trial) for trial in trials], case.best
+def verdicts(case, trials, wild_limit=WILD_TIME_LIMIT):
+    results, best = [_attempt(trial, TIME_LIMIT if case.tame else wild_limit) for trial in trials], case.best
     if best is None:
         solved = [one for one in results if isinstance(one, rm.Result) and one.objective is not None]
         best = min((case.sense * one.objective for one in solved if not case.flaw(one)), default=math.inf)
@@ -88,5 +102,7 @@ def verdicts(case, trials):
         if false := falsehood(case, best, trial, result):
             yield Verdict("false", result.seconds, f"{false}: {said}")
         else:
-            kind = "proved" if result.status in DECIDED else "open"
+            kind = (
+                "proved" if result.status in DECIDED else "open" if trial.may_stay_open or not case.tame else "unproved"
+            )
             yield Verdict(kind, result.seconds, f"{said} ({result.reason or result.stopped_by})")

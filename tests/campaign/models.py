@@ -16,7 +16,11 @@ from rational import stationary, subsets
 FAR = 1 << 600  # a box so wide that only an unbounded model's optimum depends on it
 
 
-@dataclass
+def columns_of(model):
+    return np.concatenate([model[name] for name in model.blocks if name.startswith("v")])
+
+
+@dataclass(eq=False)
 class Row:
     """`terms @ v - [squared](squared @ v)**2 >= side`, or `== side`, unless the column `switch` equals `waived_at`."""
 
@@ -35,6 +39,19 @@ class Row:
     def waived(self, v):
         return np.zeros(len(v), dtype=bool) if self.switch is None else v[:, self.switch] == self.waived_at
 
+    def constraint(self, v):
+        left = self.scale * (self.terms @ v - (0 if self.squared is None else sum_squares(self.squared @ v)))
+        return left == self.scale * self.side if self.equality else left >= self.scale * self.side
+
+    def add_to(self, model):
+        v = columns_of(model)
+        unless = None if self.switch is None else v[self.switch] if self.waived_at else 1 - v[self.switch]
+        model.require(self.constraint(v), unless, self.big_m)
+
+    @property
+    def tame(self):
+        return self.big_m in (None, "derived") and abs(self.terms).max() < 1000
+
 
 @dataclass
 class Recipe:
@@ -47,6 +64,7 @@ class Recipe:
     offset: int
     squares: np.ndarray
     targets: np.ndarray
+    switches: range
     rows: list[Row] = field(default_factory=list)
     unit: float = 1.0
     sense: int = 1
@@ -65,19 +83,21 @@ class Recipe:
     def model(self):
         model = rm.Model()
         kinds = [model.continuous if j < self.reals else model.integer for j in range(len(self.cost))]
-        v = np.concatenate([self._bounded(model, declare, f"v{j}", j) for j, declare in enumerate(kinds)])
+        for j, declare in enumerate(kinds):
+            self._bounded(model, declare, f"v{j}", j)
         for row in self.rows:
-            left = row.scale * (row.terms @ v - (0 if row.squared is None else sum_squares(row.squared @ v)))
-            side = row.scale * row.side
-            unless = None if row.switch is None else v[row.switch] if row.waived_at else 1 - v[row.switch]
-            model.require(left == side if row.equality else left >= side, unless, row.big_m)
+            row.add_to(model)
+        self.set_objective(model)
+        return model
+
+    def set_objective(self, model):
+        v = columns_of(model)
         squares = sum_squares(self.squares @ v - self.targets) if len(self.targets) else 0
         if self.epigraph and len(self.targets):
             model.require(squares <= model.continuous("t"))
             squares = model["t"]
         objective = self.sense * self.unit * (self.offset + self.cost @ v + squares)
         (model.minimize if self.sense > 0 else model.maximize)(objective)
-        return model
 
     def assignments(self):
         """Each choice of the integers, with the continuous columns at 0."""
@@ -143,24 +163,31 @@ class Recipe:
             else None
         )
 
+    def case(self, trials):
+        slack, tame = 2e-5 * self.unit, all(row.tame for row in self.rows)
+        return Case(repr(self), self.solution()[0], trials, self.flaw, slack, 10 * slack, self.sense, tame)
 
-def _whole(random, size, largest=3, density=0.75):
+
+def whole_numbers(random, size, largest=3, density=0.75):
     return (random.integers(-largest, largest + 1, size) * (random.random(size) < density)).astype(object)
 
 
-def _row(random, recipe, point, binaries):
+def random_row(random, recipe, point):
     """Most rows nearly bind at `point`, so that most models are feasible."""
     width, reals = len(point), recipe.reals
-    row = Row(_whole(random, width) * (random.random() > 0.03), 0, equality=random.random() < 0.12)
+    row = Row(whole_numbers(random, width) * (random.random() > 0.03), 0, equality=random.random() < 0.12)
     if (kind := random.random()) < 0.12:  # a knapsack of huge weights, or a big-M written by hand
-        row.terms[reals:] = row.terms[reals:] * 10 ** int(random.integers(4, 9)) + _whole(random, width - reals)
+        row.terms[reals:] = row.terms[reals:] * 10 ** int(random.integers(4, 9)) + whole_numbers(random, width - reals)
     elif kind < 0.2:
         row.scale = 2.0 ** int(random.choice([-3, 10, 20]))
     elif kind < 0.26 and width > reals:
-        row.squared, row.equality = np.append(np.zeros(reals, dtype=object), _whole(random, width - reals, 2)), False
+        row.squared, row.equality = (
+            np.append(np.zeros(reals, dtype=object), whole_numbers(random, width - reals, 2)),
+            False,
+        )
     row.side = int(row.terms @ point - row.needs(point) + random.choice([0, 0, -1, -2, -4, 1]))
-    if binaries and row.squared is None and random.random() < 0.55:
-        row.switch, row.waived_at = int(random.choice(binaries)), int(random.integers(2))
+    if recipe.switches and row.squared is None and random.random() < 0.55:
+        row.switch, row.waived_at = int(random.choice(recipe.switches)), int(random.integers(2))
         row.side += int(random.integers(5))
         row.big_m = [None, None, None, None, "derived", 2, 30, 1e4, 1e8][random.integers(9)]
     return row
@@ -178,20 +205,22 @@ def random_recipe(random):
     if binaries and random.random() < 0.08:
         lower[-1] = upper[-1] = point[-1]
     terms = int(random.choice([0, 0, 0, 1, 2, 3]))
-    squares = _whole(random, (terms, width), 2) if random.random() < 0.5 else np.eye(terms, width, dtype=object)
-    recipe = Recipe(reals, lower, upper, _whole(random, width, 5, 0.9), 0, squares, _whole(random, terms, 3, 0.4))
+    squares = whole_numbers(random, (terms, width), 2) if random.random() < 0.5 else np.eye(terms, width, dtype=object)
+    cost, targets = whole_numbers(random, width, 5, 0.9), whole_numbers(random, terms, 3, 0.4)
+    recipe = Recipe(reals, lower, upper, cost, 0, squares, targets, range(width - binaries, width))
     recipe.offset, recipe.unit = (
         int(random.choice([0, 0, -7, 1000])),
         float(random.choice([1, 1, 1, 1, 0.37, 1e-5, 1e6])),
     )
     recipe.sense = int(random.choice([1, 1, -1]))
     recipe.epigraph, recipe.bounds_as_rows = random.random() < 0.2, random.random() < 0.2
-    switches = list(range(width - binaries, width))
-    recipe.rows = [_row(random, recipe, point, switches) for _ in range(random.integers(1, 6))]
+    recipe.rows = [random_row(random, recipe, point) for _ in range(random.integers(1, 6))]
     return recipe
 
 
 def _cut_short(random, recipe, best):
+    if random.random() < 0.25:
+        return {"time_limit": 10 ** random.uniform(-4, -1.7)}
     if random.random() < 0.4 or not math.isfinite(best):
         return {"node_limit": int(random.integers(3))}
     return {"cutoff": recipe.sense * (best + recipe.unit * random.choice([-3, -0.01, 0.01, 3]))}
@@ -205,15 +234,17 @@ def _start(random, recipe):
 
 def random_model(random):
     recipe = random_recipe(random)
-    model, best, trials = recipe.model(), recipe.solution()[0], []
+    model, case = recipe.model(), recipe.case(trials := [])
     for engine in ENGINES:
         trials.append(Trial(f"small model, tight, {engine}", model, {"backend": engine}))
         textbook = {"backend": engine, "formulation": "textbook", "start": None}
         trials.append(Trial(f"small model, textbook, {engine}", model, textbook))
     for route, options in (
-        ("cut short", _cut_short(random, recipe, best)),
+        ("cut short", _cut_short(random, recipe, case.best)),
+        ("cut short", _cut_short(random, recipe, case.best)),
         ("start", {"start": _start(random, recipe)}),
+        ("start", {"start": _start(random, recipe), "trust_big_m": True}),
     ):
         options |= {"backend": str(random.choice(ENGINES)), "formulation": str(random.choice(["tight", "textbook"]))}
         trials.append(Trial(f"small model, {route}", model, options))
-    return Case(repr(recipe), best, trials, recipe.flaw, 2e-5 * recipe.unit, 2e-4 * recipe.unit, recipe.sense)
+    yield case

@@ -1,6 +1,7 @@
 """The library's problems on awkward data, down each route."""
 
 import math
+from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
@@ -17,6 +18,28 @@ KINDS = ("ramp", "hard-margin", "lsp", "norm")
 
 def pick(random, choices):
     return choices[random.integers(len(choices))]
+
+
+@dataclass(frozen=True)
+class Drawn:
+    problem: object
+    description: str
+    tame: bool
+
+    def restricted(self, rows, sides):
+        description = f"{self.description}, {rows.tolist()} >= {sides}"
+        return replace(self, problem=self.problem.restricted(rows, sides), description=description)
+
+    def case(self, best, trials):
+        slack = 1e-9 * float(np.median(self.problem.weights)) * min(getattr(self.problem, "C", 1), 1)
+        flaw = partial(_plane_flaw, self.problem, slack)
+        return Case(self.description, best, trials, flaw, slack, slack, tame=self.tame)
+
+    def model_case(self, best, trials, sense=1):
+        """A model's rows hold to a tolerance, which the costs multiply."""
+        costs = self.problem.C * self.problem.weights
+        slack, leak = 1e-7 * min(costs.min(), 1), 1e-5 * costs.sum()
+        return Case(self.description, best, trials, lambda _: None, slack, leak, sense, self.tame)
 
 
 def _problem(random, kind, n, d, **variant):
@@ -38,7 +61,7 @@ def _problem(random, kind, n, d, **variant):
         problem = rm.LinearSeparation(X, y, weights=weights, **variant)
     else:
         problem = (rm.RampLoss if kind == "ramp" else rm.HardMargin)(X, y, C, weights=weights, **variant)
-    return problem, f"{problem!r} on {shape} data{twist and f' with {twist}'}"
+    return Drawn(problem, f"{problem!r} on {shape} data{twist and f' with {twist}'}", not twist and shape != "offset")
 
 
 def _variant(random, kind, d):
@@ -71,18 +94,9 @@ def _plane_flaw(problem, slack, result):
     return f"the plane really costs {value}" if value > result.objective * (1 + 1e-4) + slack else None
 
 
-def _case(problem, description, best, trials):
-    slack = 1e-9 * float(np.median(problem.weights)) * min(getattr(problem, "C", 1), 1)
-    return Case(description, best, trials, partial(_plane_flaw, problem, slack), slack, slack)
-
-
-def _model_case(problem, description, best, trials, sense=1):
-    """A model's rows hold to a tolerance, which the costs multiply."""
-    costs = problem.C * problem.weights
-    return Case(description, best, trials, lambda _: None, 1e-7 * min(costs.min(), 1), 1e-5 * costs.sum(), sense)
-
-
 def _cut_short(random, best):
+    if random.random() < 0.2:
+        return {"time_limit": 10 ** random.uniform(-4, -1.7)}
     if not best or best == math.inf or random.random() < 0.6:
         return {"node_limit": pick(random, [0, 1, 2, 3, 5, 10, 20, 40])}
     return {"cutoff": best * pick(random, [0.5, 0.9, 0.999, 1.001, 1.1, 2])}
@@ -125,38 +139,36 @@ def _size(random):
     return int(random.integers(4, 11)), int(random.integers(1, 4))
 
 
-def _all_routes(random, problem, description, label):
-    best = optimum(problem)
+def _all_routes(random, drawn, label):
+    best = optimum(problem := drawn.problem)
     trials = _natively(random, problem, best, label, repeats=5)
     if getattr(problem, "p", 1) in (1, 2, math.inf):
         trials += _on_engines(random, problem, best, label, count=2)
     if not isinstance(problem, rm.NormSeparation):
         given = {"backend": pick(random, ENGINES), "big_m": pick(random, [1, 10, 1e3, 1e5, 1e8])}
         trials.append(Trial(f"{label}, given M", problem, given))
-    return _case(problem, description, best, trials)
+    return drawn.case(best, trials)
 
 
 def plain_problem(random):
-    return _all_routes(random, *_problem(random, pick(random, KINDS), *_size(random)), "problem")
+    yield _all_routes(random, _problem(random, pick(random, KINDS), *_size(random)), "problem")
 
 
 def variant_problem(random):
     kind, (n, d) = pick(random, ["ramp", "ramp", "hard-margin", "lsp"]), _size(random)
-    problem, description = _problem(random, kind, min(n, 9), d, **_variant(random, kind, d))
-    if random.random() < 0.6:
-        rows, sides = _rows(random, problem)
-        problem, description = problem.restricted(rows, sides), f"{description}, {rows.tolist()} >= {sides}"
-    return _all_routes(random, problem, description, "variant")
+    drawn = _problem(random, kind, min(n, 9), d, **_variant(random, kind, d))
+    drawn = drawn.restricted(*_rows(random, drawn.problem)) if random.random() < 0.6 else drawn
+    yield _all_routes(random, drawn, "variant")
 
 
 def larger_problem(random):
     """Beyond enumeration, where the routes check each other."""
     kind, n, d = pick(random, KINDS), int(random.integers(15, 45)), int(random.integers(2, 4))
     variant = _variant(random, kind, d) if kind != "norm" and random.random() < 0.4 else {}
-    problem, description = _problem(random, kind, n, d, **variant)
+    problem = (drawn := _problem(random, kind, n, d, **variant)).problem
     trials = _natively(random, problem, None, "larger problem", repeats=2)
     limited = [Trial(one.route, problem, {"node_limit": 3000} | one.options) for one in trials if one.options]
-    return _case(problem, description, None, trials[:2] + limited)
+    yield drawn.case(None, trials[:2] + limited)
 
 
 def extended_model(random):
@@ -166,34 +178,34 @@ def extended_model(random):
         int(random.integers(4, 9)),
         int(random.integers(1, 3)),
     )
-    problem, description = _problem(random, kind, n, d, **_variant(random, kind, d))
-    model, extra, restricted = problem.formulate(), {}, problem
+    drawn = _problem(random, kind, n, d, **_variant(random, kind, d))
+    model, extra = drawn.problem.formulate(), {}
     if (choice := random.random()) < 0.6:
-        rows, sides = _rows(random, problem)
+        rows, sides = _rows(random, drawn.problem)
         model.require(rows @ np.concatenate([model["w"], model["b"]]) >= sides)
-        restricted, description = problem.restricted(rows, sides), f"{description}, {rows.tolist()} >= {sides}"
+        drawn = drawn.restricted(rows, sides)
     if 0.45 < choice < 0.8:
         extra = {"most_outliers": int(random.integers(3))}
         model.require(model["z"].sum() <= extra["most_outliers"])
     elif choice >= 0.8:
         extra = {"whole_weights_up_to": 3}
         model.require(model["w"] == model.integer("points", d, -3, 3))
-    best = optimum(restricted, **extra)
+    best = optimum(drawn.problem, **extra)
     trials = [Trial("extended model, auto", model), *_on_engines(random, model, best, "extended model", count=3)]
     for _ in range(0 if extra else 6):
         options = {"backend": "native", "threads": 1} | pick(random, [{"start": None}, _cut_short(random, best)])
         trials.append(Trial("extended model, native", model, options))
-    return _model_case(problem, f"{description}, {extra}", best, trials)
+    yield replace(drawn, description=f"{drawn.description}, {extra}").model_case(best, trials)
 
 
 def hand_written_model(random):
     """The 1-norm's oracle reaches sizes at which the tight route splits."""
     penalty, d = pick(random, ["l1", "l1", "l1", "l2"]), int(random.integers(1, 3))
-    n = int(random.integers(5, 11) if penalty == "l2" else random.integers(8, 70 if d == 1 else 36))
+    n = int(random.integers(5, 11) if penalty == "l2" else random.integers(8, 50 if d == 1 else 26))
     kind = pick(random, ["ramp", "ramp", "hard-margin"])
     cap = {"cap": pick(random, [1, 2, 2, 3])} if kind == "ramp" else {}
-    problem, description = _problem(random, kind, n, d, penalty=penalty, **cap)
-    best = optimum(problem)
+    drawn = _problem(random, kind, n, d, penalty=penalty, **cap)
+    best = optimum(problem := drawn.problem)
     if kind == "ramp" and penalty == "l1" and random.random() < 0.35:
         subject, label, sense = (
             OwnRamp(problem.X, problem.y, problem.C * problem.weights, problem.cap),
@@ -206,7 +218,9 @@ def hand_written_model(random):
     trials = [Trial(f"{label}, heuristic", subject, {}, rm.heuristic)]
     for engine in random.choice(ENGINES, 2, replace=False).tolist():
         trials.append(Trial(f"{label}, tight, {engine}", subject, {"backend": engine}))
+    textbook = {"backend": pick(random, ENGINES), "formulation": "textbook", "node_limit": 200}
+    trials.append(Trial(f"{label}, textbook", subject, textbook))
     for options in (_cut_short(random, best), _cut_short(random, best)):
         options |= {"cutoff": sense * options["cutoff"]} if "cutoff" in options else {}
         trials.append(Trial(f"{label}, cut short", subject, options | {"backend": pick(random, ENGINES)}))
-    return _model_case(problem, description, best, trials, sense)
+    yield drawn.model_case(best, trials, sense)

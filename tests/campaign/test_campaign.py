@@ -9,7 +9,7 @@ import pytest
 import ramp_models as rm
 from campaign.judging import falsehood, verdicts
 from campaign.models import random_recipe
-from campaign.running import FAMILIES, case_of
+from campaign.running import FAMILIES, cases_of, judged
 from ramp_backends.rewrites.big_m import needed_big_m
 from ramp_backends.rewrites.bounds import implied_region
 
@@ -20,7 +20,7 @@ def faults(found):
 
 @pytest.fixture(scope="module")
 def small_models(pytestconfig):
-    return [case_of("small-model", seed) for seed in range(pytestconfig.getoption("cases") // 2)]
+    return [next(cases_of("small-model", seed)) for seed in range(pytestconfig.getoption("cases") // 2)]
 
 
 def test_small_models_agree_with_enumeration_in_both_formulations(engine, small_models):
@@ -59,8 +59,7 @@ def test_derived_bounds_and_m_keep_an_optimum(case):
 @pytest.mark.parametrize("seed", range(2))
 @pytest.mark.parametrize("family", [name for name in FAMILIES if name != "small-model"])
 def test_nothing_is_false_on_any_route(family, seed):
-    case = case_of(family, seed)
-    found = list(verdicts(case, case.trials))
+    found = [verdict for *_, verdict in judged(family, seed)]
     assert not faults(found)
     assert any(verdict.kind == "proved" for verdict in found)
 
@@ -69,6 +68,7 @@ def test_nothing_is_false_on_any_route(family, seed):
     ("lie", "caught"),
     [
         (lambda true: {"bound": true.objective * 1.001}, "the bound is beyond"),
+        (lambda true: {"trace": (rm.Progress(0, None, true.objective * 1.001),)}, "a bound on the way"),
         (lambda true: {"status": "infeasible"}, "called infeasible"),
         (lambda true: {"status": "unbounded"}, "called unbounded"),
         (lambda true: {"objective": true.objective * 1.01}, "called optimal"),
@@ -76,7 +76,7 @@ def test_nothing_is_false_on_any_route(family, seed):
     ],
 )
 def test_the_judge_catches_a_falsified_result(lie, caught):
-    case = case_of("plain", 0)
+    case = next(cases_of("plain", 0))
     true = case.trials[0].run()
     assert falsehood(case, case.best, case.trials[0], true) is None
     assert caught in falsehood(case, case.best, case.trials[0], replace(true, **lie(true)))
