@@ -59,6 +59,8 @@ def falsehood(case, best, trial, result):
             return "the bound is beyond the optimum"
         if not all(case.sense * step.bound <= best + rounding for step in result.trace):
             return "a bound on the way was beyond the optimum"
+    if "claimed a bound above" in (result.reason or "") and "engine" not in result.reason:
+        return "the certifier had to refute one of the library's own bounds"
     if result.objective is None:
         return f"{result.status} without a solution" if result.status in ("optimal", "feasible") else None
     objective = case.sense * result.objective

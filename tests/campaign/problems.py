@@ -98,7 +98,7 @@ def _cut_short(random, best):
     if random.random() < 0.2:
         return {"time_limit": 10 ** random.uniform(-4, -1.7)}
     if not best or best == math.inf or random.random() < 0.6:
-        return {"node_limit": pick(random, [0, 1, 2, 3, 5, 10, 20, 40])}
+        return {"node_limit": pick(random, [0, 1, 2, 3, 5, 10, 20, 40, 100, 300])}
     return {"cutoff": best * pick(random, [0.5, 0.9, 0.999, 1.001, 1.1, 2])}
 
 
@@ -108,18 +108,18 @@ def _start(random, problem):
 
 
 def _natively(random, problem, best, label, repeats):
-    searches = ["direction"] if isinstance(problem, rm.NormSeparation) else ["box", "conflict"]
+    """Each tree, and each of the bounds that can run ahead of the trees."""
+    lp = isinstance(problem, rm.NormSeparation)
+    trees, bounds = (
+        (["direction"], ["ladder"]) if lp else (["box", "conflict"], ["ladder", "groups", "counts", "cover"])
+    )
     trials = [Trial(f"{label}, auto", problem), Trial(f"{label}, heuristic", problem, {}, rm.heuristic)]
-    for search in searches:
-        native = {"backend": "native", "options": {"search": search}, "threads": 1, "start": None}
-        trials.append(Trial(f"{label}, {search} search", problem, native))
-        for _ in range(repeats):
-            varied = native | {"start": _start(random, problem), "seed": int(random.integers(100))}
-            loose = {"gap": pick(random, [1e-6, 1e-4, 0.03, 0.3]), "threads": pick(random, [1, 1, 2])}
-            trials.append(Trial(f"{label}, {search} search", problem, varied | loose))
-            trials += [
-                Trial(f"{label}, native cut short", problem, varied | _cut_short(random, best)) for _ in range(2)
-            ]
+    for search in trees * repeats + bounds:
+        native = {"backend": "native", "options": {"search": search}, "threads": 1, "seed": int(random.integers(100))}
+        loose = {"gap": pick(random, [1e-6, 1e-4, 1e-4, 0.03, 0.3]), "threads": pick(random, [1, 1, 2])}
+        for options in (loose, _cut_short(random, best)):
+            route = f"{search} search" if options is loose else "native cut short"
+            trials.append(Trial(f"{label}, {route}", problem, native | options | {"start": _start(random, problem)}))
     return trials
 
 
@@ -141,7 +141,7 @@ def _size(random):
 
 def _all_routes(random, drawn, label):
     best = optimum(problem := drawn.problem)
-    trials = _natively(random, problem, best, label, repeats=5)
+    trials = _natively(random, problem, best, label, repeats=4)
     if getattr(problem, "p", 1) in (1, 2, math.inf):
         trials += _on_engines(random, problem, best, label, count=2)
     if not isinstance(problem, rm.NormSeparation):

@@ -56,10 +56,9 @@ def test_derived_bounds_and_m_keep_an_optimum(case):
         assert np.all(shortfalls <= needed_big_m(rows, region) * (1 + 1e-9) + 1e-6)
 
 
-@pytest.mark.parametrize("seed", range(2))
 @pytest.mark.parametrize("family", [name for name in FAMILIES if name != "small-model"])
-def test_nothing_is_false_on_any_route(family, seed):
-    found = [verdict for *_, verdict in judged(family, seed)]
+def test_nothing_is_false_on_any_route(family):
+    found = [verdict for seed in range(3) for *_, verdict in judged(family, seed)]
     assert not faults(found)
     assert any(verdict.kind == "proved" for verdict in found)
 
