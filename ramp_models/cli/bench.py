@@ -14,7 +14,7 @@ from ramp_models.cli import options as shared
 from ramp_models.cli.output import say
 
 SUITES = {
-    "engines": "Every problem on every engine, textbook and tight.",
+    "engines": "Hand-written models on every engine, tight and textbook.",
     "warm-start": "One model solved cold, with a cutoff, and with a start.",
     "psi-learning": "The accuracy table and figures of the ramp-loss paper.",
     "separation": "The tables of the slides on Lp separation.",

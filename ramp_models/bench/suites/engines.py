@@ -1,17 +1,83 @@
 """The `engines` and `warm-start` suites."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
+from itertools import product
+from typing import Any
 
 import pandas as pd
 
+import ramp_models as rm
 from ramp_models.bench import tables
-from ramp_models.bench.cases import Case, Method, named_method
+from ramp_models.bench.cases import Case, Instance, Method, named_method
+from ramp_models.bench.contenders import resolving
 from ramp_models.bench.contenders.planes import helped
 from ramp_models.bench.records import Record
+from ramp_models.bench.subjects import Written
+from ramp_models.bench.suites import hand_written
 from ramp_models.bench.suites.instances import generated
 from ramp_models.bench.suites.study import Scope, Study
 from ramp_models.bench.tables import Table
+
+LOSSES = hand_written.sparse_ramp, hand_written.widest_count, hand_written.elastic_psi
+CLASSICS = {hand_written.knapsack: (40, 5), hand_written.assignment: (40, 5), hand_written.facility_location: (40, 12)}
+
+
+def _written(write: Callable[[int, int, int], rm.Model], n: int, d: int) -> Instance:
+    name = write.__name__.replace("_", " ")
+    return Instance(f"{name} n={n} d={d}", partial(Written, write, n, d), {"n": n, "d": d}, seeded=True)
+
+
+def _solved(written: Written, *, seed: int, time_limit: float, threads: int, **controls: Any) -> rm.Result:
+    return rm.solve(written.model(), seed=seed, time_limit=time_limit, threads=threads, **controls)
+
+
+def _forms(engines: Sequence[str], forms: Sequence[str] = ("textbook", "tight")) -> list[Method]:
+    """The textbook form too gets the library's start, without which an engine that lacks indicators has no M."""
+    pairs = product(engines, forms)
+    return [Method(f"{engine}/{form}", _solved, backend=engine, formulation=form) for engine, form in pairs]
+
+
+def _losses(scope: Scope) -> Iterator[Case]:
+    sizes, limit = ((30,), 3) if scope.quick else ((40, 100, 200), 10)
+    for n, write in product(sizes, LOSSES):
+        yield Case(_written(write, n, 2), _forms(scope.engines()), limit)
+    for write in () if scope.quick else LOSSES:
+        yield Case(_written(write, 200, 3), _forms(scope.chosen_engines or ["auto"], ["tight"]), 30)
+
+
+def _classics(scope: Scope) -> Iterator[Case]:
+    for write, (n, d) in CLASSICS.items():
+        yield Case(_written(write, n // 2 if scope.quick else n, d), _forms(scope.engines()), 10)
+
+
+def _form_tables(frame: pd.DataFrame, _: Sequence[Record]) -> list[Table]:
+    parts = frame["method"].str.partition("/")
+    runs = frame.assign(engine=parts[0], form=parts[2])
+    rows = [
+        {"instance": instance, "engine": engine}
+        | {f"{form} s": tables.time_or_gap(same) for form, same in tables.groups(own, "form")}
+        for (instance, engine), own in tables.groups(runs, ["instance", "engine"])
+    ]
+    note = "A run without a proof counts as its time limit, so a longer limit can only raise the speed-up over it."
+    return [_against(frame, "/textbook", "/tight"), Table.of("Seconds, or the gap left without a proof", rows, note)]
+
+
+def _resolves(scope: Scope) -> Iterator[Case]:
+    methods, size = [], (50, 100, 10) if scope.quick else (500, 1000, 100)
+    for engine in scope.engines(list(resolving.DIRECT)):
+        methods.append(Method(engine, resolving.by_solver, backend=engine))
+        methods += [Method(f"{engine}/direct", resolving.DIRECT[engine])] if engine in resolving.DIRECT else []
+    name = "LP of {} x {}, {} objectives".format(*size)
+    yield Case(Instance(name, partial(resolving.Objectives.random, *size)), methods, 60, range(1 if scope.quick else 3))
+
+
+def _resolve_tables(frame: pd.DataFrame, _: Sequence[Record]) -> list[Table]:
+    medians = frame.reindex(columns=["method", "seconds", "sum_of_optima"]).groupby("method", sort=False).median()
+    direct = medians["seconds"].reindex(medians.index + "/direct").to_numpy()
+    rows = medians.assign(**{"times the direct calls": medians["seconds"] / direct}).reset_index()
+    return [Table("Median seconds for all the objectives", rows.rename(columns={"sum_of_optima": "sum of optima"}))]
 
 
 def _mixed(scope: Scope) -> Iterator[Case]:
@@ -68,5 +134,10 @@ def _warm_start_tables(frame: pd.DataFrame, _: Sequence[Record]) -> list[Table]:
     ]
 
 
-ENGINES = (Study("engines", "textbook and cold, against tight and warm-started", _mixed, _mixed_tables),)
+ENGINES = (
+    Study("hand-written", "losses written from scratch, on which the engines do all the work", _losses, _form_tables),
+    Study("classics", "models that tightening cannot help", _classics, _form_tables),
+    Study("re-solves", "`Solver` beside the engine's own package", _resolves, _resolve_tables),
+    Study("engines", "the library's problems, textbook and tight", _mixed, _mixed_tables, on_request=True),
+)
 WARM_START = (Study("warm-start", "what a heuristic saves an engine", _warm_starts, _warm_start_tables),)
