@@ -66,9 +66,6 @@ class Incumbent:
         """Pass a method's bound on to the certifier. The assumptions are in the user's units."""
         self.ledger.claim(Bound(self.bound_outward(value), source, assumes))
 
-    def set_bound(self, bound: float) -> None:
-        self.ledger.set_bound(self.bound_outward(bound))
-
 
 class FramedIncumbent(Incumbent):
     """For the library's problems. `problem` is the centred and scaled one that the methods work on."""

@@ -21,15 +21,23 @@ _MOST_RUNGS = 24
 
 class Ladder:
     """The rungs are powers of two, so a single fit and a path climb alike. A `rough` ladder skips most of them.
+    A `hurried` one has fewer starts too, and leaves the last digits to an exact refit.
 
     A count, or a ramp with a low cap, is `steep`: the ladder then climbs the usual ramp, which `finish` steepens.
     """
 
     def __init__(
-        self, problem: MarginProblem, data: Tamed, ledger: Ledger, random: np.random.Generator, rough: bool
+        self,
+        problem: MarginProblem,
+        data: Tamed,
+        ledger: Ledger,
+        random: np.random.Generator,
+        rough: bool,
+        hurried: bool = False,
     ) -> None:
         self._problem, self._data, self._ledger, self._random = problem, data, ledger, random
         self._rough = rough or problem.d > MOST_FACTORISED or problem.X.size > 3_000_000
+        self._hurried = hurried
         self._wide = problem.d > max(problem.n, MOST_FACTORISED)
         self._loss, self._degree = problem.loss, problem.penalty_term.degree or 2
         self.steep = not self._loss.sloped or self._loss.cap < 1
@@ -74,7 +82,7 @@ class Ladder:
         return min(C / 2, 1e4 * self.gentle)
 
     def basin(self, start: Floats) -> Floats:
-        return self._sampled.descend(start, self.gentle, [1.0], max(self.floor, -1.0), 2e-3)
+        return self._sampled.descend(start, self.gentle, [1.0], max(self.floor, -1.0), 1e-2 if self._hurried else 2e-3)
 
     def _hinge_starts(self) -> list[Floats]:
         """One huge cell can capture a hinge SVM, so one is also fitted without such rows."""
@@ -88,7 +96,8 @@ class Ladder:
         """Different, roughly converged planes from a hinge SVM and from bisectors, the best first."""
         newton, starts = self._sampled, self._hinge_starts()
         if not self._wide and not self._ledger.out_of_time:
-            starts += [self.bisectors.draw(size) for size in ([None, 5, 5] if self._problem.d <= 50 else [None])]
+            sizes = [None] if self._hurried or self._problem.d > 50 else [None, 5, 5]
+            starts += [self.bisectors.draw(size) for size in sizes]
         planes = [self.basin(start) for start in starts] + starts[:1] * (self.floor < -1)
         values = [np.dot(newton.terms(plane, self.floor), [1, self.gentle]) for plane in planes]
         valued = sorted(zip(values, planes, strict=True), key=lambda pair: pair[0])
@@ -108,9 +117,10 @@ class Ladder:
         low, high = sorted((math.log2(C), math.log2(goal)))
         rungs = np.arange(math.floor(low) + 1, math.ceil(high))[:: 1 if goal > C else -1]
         stride = max(-(-len(rungs) // _MOST_RUNGS), 3 if self._rough or floor == NO_FLOOR else 1)
+        widths, tolerance = [_WIDE] if stride > 1 else [_WIDE, _NARROW], 2e-3 if self._hurried else 1e-4
         for rung in rungs[stride - 1 :: stride].tolist():
-            plane = self.newton.descend(plane, 2.0**rung, [_WIDE] if stride > 1 else [_WIDE, _NARROW], floor)
-        return self.newton.descend(plane, goal, [_WIDE, _NARROW], floor)
+            plane = self.newton.descend(plane, 2.0**rung, widths, floor, tolerance)
+        return self.newton.descend(plane, goal, [_WIDE, _NARROW], floor, tolerance)
 
     def finish(self, plane: Floats, goal: float) -> Floats:
         """From a local optimum of the smoothed ramp to one of the problem's own loss, or near enough for a refit."""
@@ -118,7 +128,7 @@ class Ladder:
         for floor in (0.0, 0.5, 0.8) if self.steep else ():  # a steeper and steeper ramp tends to the step at margin 1
             if not loss.sloped or floor < loss.kink:
                 plane = self.newton.descend(plane, 2 * goal / (1 - floor), [(1 - floor) / 2], floor, 2e-4)
-        if not loss.sloped:
+        if not loss.sloped or (self._hurried and not self.steep):
             return plane
         widths = [0.02, 0.004] if self._problem.d <= MOST_FACTORISED else [0.02, 0.003, 3e-4]
         widths = [loss.cap / 4, *(loss.cap * width for width in widths)] if self.steep else widths

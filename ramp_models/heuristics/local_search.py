@@ -6,6 +6,7 @@ import numpy as np
 
 from ramp_models.arrays import Floats
 from ramp_models.kernels.annealing import BEST, Annealer, anneal, new_annealer
+from ramp_models.kernels.svm import step_work
 from ramp_models.kernels.svm_setup import new_svm
 from ramp_models.problems import MarginProblem
 from ramp_models.problems.penalties import PENALTIES
@@ -28,13 +29,14 @@ class LocalSearch:
         self._costs, self._penalty = working_penalty(problem) * problem.weights, PENALTIES[problem.penalty or "l2"]
         self.whole = problem.n <= _MOST_RAMP_POINTS if self._loss.sloped else problem.n * problem.d <= MOST_ENTRIES
         self.possible = problem.d <= MOST_FEATURES and (self._loss.sloped or self.whole)
+        self.on_all_points = self.possible and self.whole
 
     @cached_property
-    def _all_points(self) -> Annealer:
+    def all_points(self) -> Annealer:
         return self._annealer(self._problem.signed_rows(), self._costs)
 
     @cached_property
-    def _usual_cost(self) -> float:
+    def usual_cost(self) -> float:
         """The mean, without the few points that weigh far more than the rest."""
         ordered = np.sort(self._costs)
         return float(np.minimum(ordered, 10 * ordered[int(0.8 * len(ordered))]).mean())
@@ -77,11 +79,13 @@ class LocalSearch:
         totals = self._penalty.value(plane[:-1]) * factors**self._penalty.degree + lost
         return plane * factors[np.argmin(totals)] if len(order) else plane
 
-    def improve(self, plane: Floats, moves: int, heat: float = 0.0) -> Floats:
-        """The best plane met in `moves` moves from the exact refit of `plane`. `heat` is in points' costs."""
+    def improve(self, plane: Floats, moves: int, heat: float = 0.0, work: float = 1e18) -> Floats:
+        """The best plane met in `moves` moves from the exact refit of `plane`.
+
+        `heat` is in points' costs. `work`, in about nanoseconds, may end the moves sooner.
+        """
         if not self.possible:
             return plane
-        search = self._all_points if self.whole else self._near_points(plane)
-        heat *= self._usual_cost
-        anneal(search, plane, moves, heat, heat / max(moves, 1), 2**60)
+        search = self.all_points if self.whole else self._near_points(plane)
+        anneal(search, plane, moves, int(work / step_work(search.svm)) + 1, heat * self.usual_cost, 0.0)
         return search.best.copy() if search.values[BEST] < np.inf else plane

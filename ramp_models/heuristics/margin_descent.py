@@ -15,6 +15,8 @@ from ramp_models.heuristics.tamed import Tamed
 from ramp_models.incumbent import FramedIncumbent
 from ramp_models.problems import MarginProblem
 
+_WORK, _QUICK_WORK = 4e7, 4e6  # for one local search
+
 
 class MarginDescent:
     """A `rugged` problem is small enough for local search on all its points, and needs it."""
@@ -24,27 +26,24 @@ class MarginDescent:
         problem = self._problem = cast(MarginProblem, incumbent.problem)
         self._sloped, self._C, self._quick, self._data = problem.loss.sloped, working_penalty(problem), quick, data
         self._local = LocalSearch(problem, self._random)
-        self.rugged = self._local.possible and self._local.whole
+        self.rugged = self._local.on_all_points
 
     @cached_property
     def ladder(self) -> Ladder:
         data = self._data or Tamed.of(self._problem)
-        return Ladder(self._problem, data, self._incumbent.ledger, self._random, rough=self.rugged or self._quick)
+        hurried = self.rugged and self._quick
+        return Ladder(self._problem, data, self._incumbent.ledger, self._random, self.rugged or self._quick, hurried)
 
     @cached_property
     def goal(self) -> float:
         return self.ladder.goal(self._C)
 
-    def _affordable(self, moves: float) -> int:
-        """No more moves than take a few hundredths of a second."""
-        n, d = self._problem.n, self._problem.d
-        return int(min(moves, (3e7 if self._quick else 3e8) / ((n + 10 * d) * (d + 8) ** 2)))
-
     def anneal(self, plane: Floats, moves: float) -> None:
         """Offer the plane, after local search from it if the problem is rugged."""
         plane = self._local.best_scaled(plane)
         if self.rugged and not self._incumbent.ledger.out_of_time:
-            plane = self._local.improve(plane, self._affordable(moves), heat=self._problem.loss.conflict_cost)
+            work = _QUICK_WORK if self._quick else _WORK
+            plane = self._local.improve(plane, int(moves), self._problem.loss.conflict_cost, work)
         self._incumbent.offer_vector(plane)
 
     def settle(self, plane: Floats, moves: float) -> None:
@@ -97,7 +96,7 @@ class MarginDescent:
     def _patience(self) -> int:
         """Later rounds without a gain. The more points, the smoother the landscape, and the dearer a round."""
         if self._quick:
-            return 2 if self.rugged and self._problem.X.size <= 100_000 else 0
+            return 0
         if self._problem.n <= 3000 and self._problem.X.size <= 100_000:
             return 12 if self._sloped else 9
         return 3 if self.rugged and self._problem.n <= 20_000 else 0
@@ -109,7 +108,7 @@ class MarginDescent:
         if given is not None:
             self.anneal(self.ladder.finish(given.vector, self.goal), 0.3 * n)
             yield False
-        if self.rugged and n <= 200:
+        if self.rugged and n <= 200 and not self._quick:
             self.anneal(self.ladder.bisectors.draw(), n)
             yield False
         for start in self._first_starts():

@@ -11,6 +11,7 @@ from ramp_models.kernels.state import state
 from ramp_models.kernels.svm import REACHED, SOLVED, clear, exclude, include, penalty, solve
 
 CURRENT, BEST = range(2)
+_STEPS_A_MOVE = 4  # what choosing and judging a move costs
 
 
 @state
@@ -164,21 +165,23 @@ def _place(search: Annealer, start: Floats) -> float:
 
 
 @kernel
-def anneal(search: Annealer, start: Floats, moves: int, heat: float, cooling: float, most_steps: int) -> int:
-    """Walk on from the last call's plane, or from `start` unless that is empty. Each move takes `cooling` off the heat.
+def anneal(search: Annealer, start: Floats, moves: int, most_steps: int, heat: float, last_heat: float) -> None:
+    """Walk on from the last call's plane, or from `start` unless that is empty. `best` is the best since the start.
 
-    Gives the number of moves made within `most_steps` of the SVM. `best` is the best plane since the start.
+    The walk cools from `heat` to `last_heat` over `moves` moves or `most_steps` of the SVM, whichever end first.
     """
-    svm, values, last_step = search.svm, search.values, search.svm.steps[0] + most_steps
+    svm, values = search.svm, search.values
     if len(start):
         values[CURRENT] = values[BEST] = _place(search, start)
         copy(search.best, svm.plane)
         copy(search.current, svm.state)
+    first_step = svm.steps[0]
     for move in range(moves if values[CURRENT] < np.inf else 0):
-        if svm.steps[0] >= last_step:
-            return move
-        svm.steps[0] += 1
-        allowance = -(heat - move * cooling) * np.log(_uniform(search.random))
+        progress = max(move / moves, (svm.steps[0] - first_step) / most_steps)
+        if progress >= 1:
+            break
+        svm.steps[0] += _STEPS_A_MOVE
+        allowance = -(heat + progress * (last_heat - heat)) * np.log(_uniform(search.random))
         if search.ramp:
             _shake_ramp(search)
         moved = _settle(search) if search.ramp or _shake_hard(search, allowance) else np.inf
@@ -191,4 +194,3 @@ def anneal(search: Annealer, start: Floats, moves: int, heat: float, cooling: fl
         if values[CURRENT] < values[BEST]:
             values[BEST] = values[CURRENT]
             copy(search.best, svm.plane)
-    return moves

@@ -7,6 +7,9 @@ import ramp_models as rm
 from awkward import awkward_problem
 from oracles import PROBLEMS, instance, optimum
 from ramp_models.data import ndc, type_a, type_b
+from ramp_models.heuristics.improver import Improver
+from ramp_models.incumbent import FramedIncumbent
+from ramp_models.ledger import Ledger
 
 
 def accuracy(plane, X, y):
@@ -104,3 +107,14 @@ def test_lp_descent_with_many_features_finds_a_column_that_separates_weakly():
     X[:, 7] = (y > 0) & (np.arange(1500) < 400)
     problem = rm.NormSeparation(X, y)
     assert rm.heuristic(problem).objective < 1e-6
+
+
+@pytest.mark.parametrize("name", ["ramp", "hard-margin", "lsp"])
+def test_the_improver_reaches_the_optimum_from_a_poor_plane_in_slices(name):
+    problem = PROBLEMS[name](*instance(3, n=11))
+    incumbent = FramedIncumbent(problem, Ledger("test"))
+    incumbent.offer(problem.trivial_plane())
+    improver = Improver(incumbent, seed=0)
+    assert improver.accepts(problem)
+    assert sum(improver.job(100_000)()() for _ in range(100)) == improver.work == pytest.approx(1e7, rel=0.2)
+    assert incumbent.ledger.objective == pytest.approx(optimum(problem), rel=1e-6)

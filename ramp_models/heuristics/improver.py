@@ -1,0 +1,63 @@
+"""Long annealing for a long run, in slices that any thread can take."""
+
+from collections.abc import Callable
+from typing import cast
+
+import numpy as np
+
+from ramp_models.heuristics.local_search import LocalSearch
+from ramp_models.incumbent import FramedIncumbent
+from ramp_models.kernels.annealing import BEST, anneal
+from ramp_models.kernels.svm import step_work
+from ramp_models.problems import MarginProblem, Separation
+
+_FIRST_CYCLE, _GROWTH = 30_000, 1.3  # in steps of the SVM
+_HOT, _COLD = 1.2, 0.3  # in conflicts' costs
+
+
+class Improver:
+    """Each cycle sets out from the incumbent, and cools more slowly than the last."""
+
+    def __init__(self, incumbent: FramedIncumbent, seed: int) -> None:
+        self._incumbent, problem = incumbent, cast(MarginProblem, incumbent.problem)
+        self._local = LocalSearch(problem, np.random.default_rng([seed, 1]))
+        self._unit = problem.loss.conflict_cost * self._local.usual_cost
+        self._done, self._cycle, self._offered = 0, _FIRST_CYCLE, np.inf
+        self.work = self.last_gain = 0  # in all, and when it last improved the incumbent
+
+    @staticmethod
+    def accepts(problem: Separation) -> bool:
+        if not isinstance(problem, MarginProblem) or problem.feasible_set.max_features is not None:
+            return False
+        return LocalSearch(problem, np.random.default_rng(0)).on_all_points
+
+    def _heat(self, steps: int) -> float:
+        return self._unit * (_HOT + (_COLD - _HOT) * steps / self._cycle)
+
+    def job(self, work: int) -> Callable[[], Callable[[], int]]:
+        """About `work` nanoseconds for any thread, one job at a time.
+
+        The job gives the step that the main thread then takes, which offers the best plane and gives the work done.
+        """
+        search, start = self._local.all_points, np.empty(0)
+        if not self._done:
+            start, self._offered = self._local.best_scaled(self._incumbent.vector), np.inf
+        steps, before = min(work // step_work(search.svm) + 1, self._cycle - self._done), int(search.svm.steps[0])
+
+        def run() -> Callable[[], int]:
+            anneal(search, start, steps, steps, self._heat(self._done), self._heat(self._done + steps))
+            return lambda: self._collect(max(int(search.svm.steps[0]) - before, steps))
+
+        return run
+
+    def _collect(self, steps: int) -> int:
+        search = self._local.all_points
+        work = steps * step_work(search.svm)
+        self.work, self._done = self.work + work, self._done + steps
+        if self._done >= self._cycle:
+            self._done, self._cycle = 0, int(self._cycle * _GROWTH)
+        if search.values[BEST] < self._offered:
+            self._offered, level = search.values[BEST], self._incumbent.level
+            self._incumbent.offer_vector(search.best)
+            self.last_gain = self.work if self._incumbent.level < level * (1 - 1e-6) else self.last_gain
+        return work
