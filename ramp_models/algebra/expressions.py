@@ -105,6 +105,13 @@ class Affine(Expression):
     def mean(self, axis: int | None = None) -> "Affine":
         return self.sum(axis) / self.size
 
+    def dot(self, right: Any) -> "Affine":
+        return self @ right
+
+    @property
+    def T(self) -> "Affine":
+        return self
+
     def __len__(self) -> int:
         return self.size
 

@@ -98,6 +98,7 @@ class Model:
         self._columns = columns
 
     def rows_of(self, constraint: Constraint) -> Rows:
+        """The linear `constraint` as a program's rows, without adding it."""
         return plain_rows(constraint, self._columns)
 
     def coefficients(self, expression: Operand) -> tuple[sparse.csr_array, Floats]:
@@ -216,6 +217,7 @@ class Model:
         return columns.filled(np.full(len(columns), np.nan), values)
 
     def values(self, x: Floats) -> Values:
+        """`x`, a point of the compiled program, by block."""
         return {name: x[place] for name, place in self._columns.blocks.items()}
 
     def compile(self) -> Program:

@@ -17,6 +17,8 @@ def real(value: Any, what: str) -> Floats:
     array = np.asarray(value)
     if array.dtype.kind not in "biufO":
         raise TypeError(f"{what} must be real numbers, not {array.dtype.name}")
+    if array.dtype == object and any(isinstance(entry, str | bytes) for entry in array.flat):
+        raise TypeError(f"{what} must be real numbers, not text")
     return array.astype(np.float64, copy=False)
 
 
