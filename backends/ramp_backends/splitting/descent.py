@@ -71,7 +71,7 @@ class Descent:
         for waived in (waivers > 0.5, waivers > _WHOLE):
             lower[switched.switch[waived]] = ~switched.when[waived]
             upper[structure.is_switch] = lower[structure.is_switch]
-            if (point := self._solve(np.ones(len(switched)), lower, upper, accuracy=1e-7)) is not None:
+            if (point := self._solve(np.full(len(switched), np.inf), lower, upper, accuracy=1e-7)) is not None:
                 return self._program.rounded(point)
         return None
 
@@ -101,7 +101,7 @@ class Descent:
         big_m = np.maximum(self._structure.needs, 0) + (1 if sampled else 5) * self._lengths
         if sampled:
             size = int((len(self._structure.shared) + 1) * self._random.uniform(1.5, 4))
-            big_m[self._random.permutation(count)[size:]] = 0
+            big_m[self._random.permutation(count)[size:]] = np.inf
         for factor in (1, 100, 1e4):
             if (x := self._solve(big_m * factor, program.lower, program.upper)) is not None:
                 return x

@@ -18,7 +18,7 @@ import numpy as np
 from scipy import sparse
 
 from ramp_backends.adapter import Outcome, Stop
-from ramp_backends.program import Floats, Integers, Program, Rows
+from ramp_backends.program import Floats, Integers, Mask, Program, Rows
 from ramp_backends.rewrites.big_m import LARGEST_TRUSTED_BIG_M
 from ramp_backends.rewrites.objective import suitable_scale, with_capped_costs
 from ramp_backends.rewrites.scaling import ordinary_sizes, without_huge_entries
@@ -97,23 +97,28 @@ class Relaxation:
         self._row_of_entry = np.repeat(np.arange(matrix.shape[0]), np.diff(matrix.indptr))
         self.solves = 0
 
-    def _set_rows(self, span: slice, chosen: Integers, multiples: Floats, sides: Floats, live: np.ndarray) -> None:
-        """Rows `... + multiple * off >= side`. One that is not live keeps its old entry, and has no side."""
-        when = self.structure.switched.when[chosen]
-        self._entries[self._lasts[span][live]] = np.where(when, -multiples, multiples)[live]
-        self._sides[span] = np.where(live, sides - np.where(when & live, multiples, 0), -np.inf)
+    def _set_rows(self, span: slice, chosen: Integers, multiples: Floats, sides: Floats, changed: Mask) -> None:
+        """Rows `... + multiple * off >= side`. Each change costs the engine time, so the others keep their multiple."""
+        when, places = self.structure.switched.when[chosen], self._lasts[span]
+        multiples = np.where(changed, multiples, np.abs(self._entries[places]))
+        self._entries[places] = np.where(when, -multiples, multiples)
+        self._sides[span] = sides - multiples * when
 
-    def set_big_m(self, big_m: Floats, lower: Floats, upper: Floats) -> np.ndarray:
+    def set_big_m(self, big_m: Floats, lower: Floats, upper: Floats) -> Mask:
         """Gives the rows that could fail, yet are left out because their M is too large to compute with."""
         switched, first = self.structure.switched, self._first
         fixed = lower[switched.switch] == upper[switched.switch]
         waived = fixed & (lower[switched.switch] != switched.when)
-        needed = (big_m > 0) & ~waived
-        live = needed & self.usable & (fixed | (big_m <= self._largest_m))
+        in_force = (big_m <= 0) | (fixed & ~waived)  # any multiple will do
+        present = self.usable & (in_force | (big_m <= self._largest_m))
         # Engines drop tiny entries, and a larger M is always valid.
-        multiples = np.where(fixed | ~live, 1.0, np.maximum(big_m, 1e-12 * self._largest_m))
-        self._set_rows(self._firsts, first, multiples[first], switched.lower[first], live[first])
-        return np.asarray(needed & ~live)
+        multiples, known = (
+            np.maximum(big_m, 1e-12 * self._largest_m)[first],
+            np.abs(self._entries[self._lasts[self._firsts]]),
+        )
+        changed = (present & ~in_force)[first] & ~(waived[first] & (known >= multiples))
+        self._set_rows(self._firsts, first, multiples, np.where(present, switched.lower, -np.inf)[first], changed)
+        return np.asarray(~present & ~waived & (big_m > 0))
 
     def set_cell(self, cell: Cell, greatest: Floats, lower: Floats, upper: Floats) -> None:
         structure, second = self.structure, self._second
@@ -122,7 +127,7 @@ class Relaxation:
             structure.switched.switch[second],
         )
         live = (need > 1e-12 * self._largest_m[second]) & (lower[switches] < upper[switches])
-        self._set_rows(self._seconds, second, need, structure.least_private[second] + need, live)
+        self._set_rows(self._seconds, second, need, structure.least_private[second] + np.where(live, need, 0), live)
         walls = np.concatenate([-cell.lower[:-1], cell.upper[:-1]])
         self._entries[self._lasts[self._walls]] = np.where(np.abs(walls) < 1e-8, 1e-8, walls)
 
