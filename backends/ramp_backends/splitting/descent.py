@@ -75,6 +75,12 @@ class Descent:
                 return self._program.rounded(point)
         return None
 
+    def completed(self, x: Floats) -> Floats | None:
+        """A feasible point with x's switches, and with its other integers if those are whole."""
+        lower, upper = self._program.lower.copy(), self._program.upper.copy()
+        point = self._with_whole_others(x, lower, upper)
+        return None if point is None else self._with_whole_switches(point, lower, upper)
+
     def _same_switches(self, first: Floats, second: Floats) -> bool:
         return bool(np.all(np.abs(first - second)[self._structure.is_switch] < 0.5))
 

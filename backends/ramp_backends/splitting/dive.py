@@ -2,52 +2,25 @@
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 
 import numpy as np
 
 from ramp_backends.program import Floats, Mask
 from ramp_backends.splitting.cells import Axes, Cell
 from ramp_backends.splitting.descent import Descent, fractional
+from ramp_backends.splitting.nodes import Harvest, Leaf, Node, Order
 from ramp_backends.splitting.relaxation import Relaxation, Relaxed
+from ramp_backends.splitting.sifting import Sifter
 
 FEW_FRACTIONAL = 2  # switches, up to which branching on one beats splitting the cell
 _FEW_OTHERS = 24  # integers that switch no shared row. With more, the engine's own branch and bound is the better
 _MOST_FIXINGS = 40
-_NARROWEST = 1e-7
-
-Fixing = tuple[int, float, float]  # a column, and its bounds
-
-
-@dataclass(frozen=True)
-class Node:
-    bound: float
-    cell: Cell
-    fixings: tuple[Fixing, ...] = ()
-    offered: bool = False  # its LP's point was whole, and went to the caller
-
-
-@dataclass(frozen=True)
-class Leaf:
-    """A node for the engine's branch and bound, with the bounds and the M that hold in it."""
-
-    node: Node
-    lower: Floats
-    upper: Floats
-    big_m: Floats
-
-
-@dataclass
-class Harvest:
-    open: list[Node] = field(default_factory=list)
-    leaves: list[Leaf] = field(default_factory=list)
-    points: list[Floats] = field(default_factory=list)  # that may be feasible, and better than the level
-    solves: int = 0
 
 
 class Diver:
-    def __init__(self, relaxation: Relaxation, axes: Axes, descent: Descent) -> None:
-        self._relaxation, self._axes, self._descent = relaxation, axes, descent
+    def __init__(self, relaxation: Relaxation, axes: Axes, descent: Descent, sifter: Sifter | None) -> None:
+        self._relaxation, self._axes, self._descent, self._sifter = relaxation, axes, descent, sifter
         structure = self._structure = relaxation.structure
         program = self._program = structure.program
         self._normals = structure.normals.toarray()
@@ -60,7 +33,7 @@ class Diver:
         self._others = program.integer.copy()
         self._others[structure.switched.switch[self._decidable]] = False
         self._few_others = np.count_nonzero(self._others) <= _FEW_OTHERS
-        self._sides = np.abs(np.where(np.isfinite(structure.kinks), structure.kinks, structure.needs))
+        self._effects = axes.effects(structure)
         self._promising: tuple[float, Floats] | None = None
 
     def _ranges(self, node: Node, lower: Floats, upper: Floats) -> tuple[Floats, Floats]:
@@ -84,7 +57,7 @@ class Diver:
         for column, low, high in node.fixings:
             lower[column], upper[column] = low, high
         least, greatest = self._ranges(node, lower, upper)
-        hopeless, switched = greatest < structure.kinks - 1e-9 * self._sides, structure.switched
+        hopeless, switched = greatest < structure.kinks - 1e-9 * np.abs(structure.kinks), structure.switched
         lower[switched.switch[hopeless & ~switched.when]] = 1
         upper[switched.switch[hopeless & switched.when]] = 0
         return Leaf(node, lower, upper, structure.needs - least), greatest
@@ -101,22 +74,11 @@ class Diver:
         """Without the parts where the duals alone take the bound past the cutoff."""
         if relaxed.wall_prices is None or relaxed.reduced_costs is None or not math.isfinite(cutoff - relaxed.bound):
             return cell
-        room, (near, far) = (cutoff - relaxed.bound) * (1 + 1e-6), cell.reach
-        depths = room / np.maximum(relaxed.wall_prices * near, 1e-300 * room + 1e-300)
-        lower, upper, count = cell.lower.copy(), cell.upper.copy(), len(cell.lower) - 1
-        upper[:-1] = np.minimum(upper[:-1], cell.lower[:-1] + depths[:count] + 1e-8)
-        lower[:-1] = np.maximum(lower[:-1], cell.upper[:-1] - depths[count:] - 1e-8)
-        if (price := relaxed.reduced_costs[-1]) > 1e-6 * room:
-            lower[-1] = max(lower[-1], 1 / (near + room / price))
-        elif price < -1e-6 * room and far + room / price > near:
-            upper[-1] = 1 / (far + room / price)
-        return Cell(lower, upper)
+        return cell.shrunk(relaxed.wall_prices, relaxed.reduced_costs[-1:], np.array(cutoff - relaxed.bound))
 
     def _split(self, node: Node, troubled: Mask, x: Floats | None) -> list[Node]:
         """Halve the side that moves the troubled rows the most. The half that holds x comes last, to be taken first."""
-        cell, widths = node.cell, node.cell.upper - node.cell.lower
-        effects = np.column_stack([self._axes.sizes[troubled], self._sides[troubled]]) * widths
-        scores = (effects / (effects.sum(axis=1)[:, None] + 1e-300)).sum(axis=0) * (widths > _NARROWEST)
+        cell, scores = node.cell, node.cell.scores(self._effects, troubled * 1.0)
         if not scores[side := int(np.argmax(scores))] > 0:
             return []
         halves = [replace(node, cell=half) for half in cell.halves(side)]
@@ -181,7 +143,7 @@ class Diver:
             return []
         node = replace(node, bound=max(node.bound, relaxed.bound), cell=self._shrunk(node.cell, relaxed, cutoff))
         if relaxed.x is None:
-            wide = (node.cell.upper - node.cell.lower).max() > 0.2
+            wide = node.cell.width > 0.2
             children = self._split(node, self._decidable, None) if wide else []
         elif self._notice(relaxed, cutoff, harvest) and not node.offered:
             return [replace(node, offered=True)]  # the new cutoff will prune it, unless the caller rejects the point
@@ -191,14 +153,17 @@ class Diver:
             harvest.leaves.append(replace(leaf, node=node))
         return children
 
-    def dive(self, stack: list[Node], cutoff: float, solves: int, polish: bool, going: Callable[[], bool]) -> Harvest:
-        """Ends after that many LPs, or at the first point that may lower the cutoff."""
-        harvest, first, self._promising = Harvest(stack), self._relaxation.solves, None
-        while stack and self._relaxation.solves < first + solves and not harvest.points and going():
-            if (node := stack.pop()).bound < cutoff:
-                stack += self._examine(node, cutoff, harvest)
-        harvest.solves = self._relaxation.solves - first
-        if self._promising is not None and (polish or harvest.points) and going():
+    def dive(self, stack: list[Node], order: Order, going: Callable[[], bool]) -> Harvest:
+        """Ends early at the first point that may lower the cutoff."""
+        harvest, self._promising = Harvest(stack), None
+        while stack and harvest.work < order.work and harvest.nodes < order.nodes and not harvest.points and going():
+            if self._sifter is not None and not stack[-1].sifted:
+                self._sifter.advance(harvest, order)
+            elif (node := stack.pop()).bound < order.cutoff:
+                solves = self._relaxation.solves
+                stack += self._examine(node, order.cutoff, harvest)
+                harvest.nodes, harvest.work = harvest.nodes + 1, harvest.work + self._relaxation.solves - solves
+        if self._promising is not None and (order.polish or harvest.points) and going():
             point = self._descent.descend(harvest.points[0] if harvest.points else self._promising[1], ())
             harvest.points += [] if point is None else [point]
         return harvest

@@ -15,6 +15,7 @@ from dataclasses import dataclass, replace
 from itertools import pairwise
 
 import numpy as np
+from numpy.typing import ArrayLike
 from scipy import sparse
 
 from ramp_backends.adapter import Outcome, Stop
@@ -128,7 +129,7 @@ class Relaxation:
         )
         live = (need > 1e-12 * self._largest_m[second]) & (lower[switches] < upper[switches])
         self._set_rows(self._seconds, second, need, structure.least_private[second] + np.where(live, need, 0), live)
-        walls = np.concatenate([-cell.lower[:-1], cell.upper[:-1]])
+        walls = cell.walls
         self._entries[self._lasts[self._walls]] = np.where(np.abs(walls) < 1e-8, 1e-8, walls)
 
     def _dual_bound(self, lp: Program, x: Floats, duals: Floats) -> tuple[float, Floats, Floats]:
@@ -141,7 +142,7 @@ class Relaxation:
         cheapest = np.where(np.abs(reduced) <= _DUAL_NOISE, x, cheapest)
         return float(lp.offset + duals @ np.where(duals != 0, sides, 0) + reduced @ cheapest), duals, reduced
 
-    def solve(self, lower: Floats, upper: Floats, reach: tuple[float, float] = (1, 1)) -> Relaxed:
+    def solve(self, lower: Floats, upper: Floats, reach: tuple[ArrayLike, ArrayLike] = (1, 1)) -> Relaxed:
         """With the rows as last set, and these bounds on the program's columns."""
         self.solves += 1
         lp, count, scale = self._lp, len(lower), self._scale
@@ -151,7 +152,7 @@ class Relaxation:
         matrix.data = self._entries[self._order]
         rows = Rows(matrix, self._sides.copy(), lp.rows.upper, lp.rows.switch, lp.rows.when, lp.rows.big_m)
         lower, upper = np.concatenate([lower, lp.lower[count:]]), np.concatenate([upper, lp.upper[count:]])
-        lower[-1], upper[-1] = reach
+        lower[-1:], upper[-1:] = reach
         outcome = self._solve_lp(lp := Program(lp.cost, lp.squares, lp.offset, lower, upper, lp.integer, rows))
         if outcome.stop is not Stop.GAP or outcome.x is None:
             return Relaxed(math.inf if outcome.stop is Stop.INFEASIBLE else -math.inf)

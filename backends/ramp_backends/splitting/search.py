@@ -15,6 +15,7 @@ from ramp_backends.certificate import Bound, Within
 from ramp_backends.errors import Unsupported
 from ramp_backends.isolation import Remote
 from ramp_backends.program import AS_INDICATOR, Program, Rows
+from ramp_backends.registry import Feature
 from ramp_backends.rewrites.big_m import LARGEST_TRUSTED_BIG_M, to_big_m
 from ramp_backends.rewrites.bounds import propagated_region
 from ramp_backends.rewrites.lowering import Lowering, without_squares
@@ -22,8 +23,9 @@ from ramp_backends.rewrites.scaling import ordinary_sizes
 from ramp_backends.rounds import Rounds
 from ramp_backends.splitting import stints
 from ramp_backends.splitting.cells import Axes
-from ramp_backends.splitting.dive import Harvest, Leaf, Node
+from ramp_backends.splitting.nodes import Harvest, Leaf, Node, Order
 from ramp_backends.splitting.structure import Structure
+from ramp_backends.splitting.terms import Terms
 from ramp_backends.tracker import Tracker
 
 _LEAST_DIVE, _MOST_DIVE = 24, 200  # LPs: dives lengthen as the search goes on
@@ -43,14 +45,19 @@ def _objective_step(program: Program) -> float:
 class Splitting:
     def __init__(self, tracker: Tracker, remote: Remote, settings: Settings, structure: Structure, axes: Axes) -> None:
         self._tracker, self._remote, self._settings, self._axes = tracker, remote, settings, axes
-        self._setup = stints.Setup(structure, axes, tracker.x)
+        self._setup = self._set_up(structure)
         self._known: dict[Remote, stints.Setup] = {}
         self._rows_known, self._step = len(tracker.program.rows), _objective_step(tracker.program)
         self._heap: list[tuple[float, int, Node]] = []
         self._tickets = itertools.count()
         self._settled = math.inf  # bounds all that has left the tree
-        self._solves = self._steps = self._last_gain = 0
+        self._work, self._steps, self._last_gain = 0.0, 0, 0
         self._push([Node(tracker.certifier.bound, cell) for cell in axes.roots()])
+
+    def _set_up(self, structure: Structure) -> stints.Setup:
+        tracker = self._tracker
+        sifts = tracker.x is not None and Feature.DUALS in self._remote.engine.features
+        return stints.Setup(structure, self._axes, tracker.x, Terms.of(structure, tracker.objective) if sifts else None)
 
     def _push(self, nodes: list[Node]) -> None:
         for node in nodes:
@@ -84,7 +91,7 @@ class Splitting:
             rows, self._rows_known = tracker.program.rows.since(self._rows_known), len(tracker.program.rows)
             always = Rows.stack([structure.always, rows], tracker.program.columns)
             structure = replace(structure, program=structure.program.with_rows(rows), always=always)
-            self._setup = replace(self._setup, structure=structure, best=tracker.x)
+            self._setup = self._set_up(structure)
         known, self._known[remote] = self._known.get(remote), self._setup
         return None if known is self._setup else self._setup
 
@@ -133,23 +140,24 @@ class Splitting:
             return Stop.TIME_LIMIT
         return Stop.NODE_LIMIT if self._nodes_left() == 0 else Stop.PRECISION if finished else None
 
-    def _stacks(self, count: int, solves: int) -> list[list[Node]]:
+    def _stacks(self, count: int, work: float) -> list[list[Node]]:
         """The nodes with the weakest bounds, dealt out to at most `count` dives."""
-        cutoff, wanted = self._cutoff(), count * min(solves / 8, 1 + len(self._heap) / 4)
+        cutoff, sifting = self._cutoff(), self._setup.terms is not None and not self._heap[0][2].sifted
+        wanted = count * (2 * work if sifting else min(work / 8, 1 + len(self._heap) / 4))
         nodes: list[Node] = []
         while self._heap and self._heap[0][0] < cutoff and len(nodes) < wanted:
             nodes.append(heapq.heappop(self._heap)[2])
         return [nodes[first::count][::-1] for first in range(min(count, len(nodes)))]
 
-    def _dive(self, remote: Remote, setup: stints.Setup | None, stack: list[Node], *order: object) -> Harvest:
+    def _dive(self, remote: Remote, setup: stints.Setup | None, stack: list[Node], order: Order) -> Harvest:
         settings = self._settings
-        harvest: Harvest | None = remote.call(stints.dive, settings, setup, stack, *order, deadline=settings.deadline)
+        harvest: Harvest | None = remote.call(stints.dive, settings, setup, stack, order, deadline=settings.deadline)
         return harvest or Harvest(stack)
 
     def _collect(self, harvest: Harvest) -> None:
         tracker, level = self._tracker, self._tracker.objective
         self._push(harvest.open)
-        self._solves, tracker.effort.nodes = self._solves + harvest.solves, tracker.effort.nodes + harvest.solves
+        self._work, tracker.effort.nodes = self._work + harvest.work, tracker.effort.nodes + harvest.nodes
         for point in harvest.points[::-1]:
             if tracker.program.objective(point) < tracker.objective:
                 tracker.offer(point)
@@ -163,13 +171,13 @@ class Splitting:
     def _advance(self, remotes: list[Remote], pool: ThreadPoolExecutor) -> None:
         """One dive on each remote. Waiting for them all costs little, and makes a run repeat exactly."""
         cutoff, self._steps = self._cutoff(), self._steps + 1
-        remotes = remotes[: 1 if self._solves < _ALONE or self._nodes_left() < len(remotes) else None]
-        solves = int(min(np.clip(self._solves // 8, _LEAST_DIVE, _MOST_DIVE), self._nodes_left() / len(remotes)))
+        remotes = remotes[: 1 if self._work < _ALONE or self._nodes_left() < len(remotes) else None]
+        work, nodes = min(max(self._work / 8, _LEAST_DIVE), _MOST_DIVE), min(self._nodes_left(), 1e9) // len(remotes)
         # Polishing is done less often the longer that it has not paid.
         polish = self._steps - self._last_gain < 8 or self._steps % 4 == 0
         dives = [
-            partial(self._dive, remote, self._setup_for(remote), stack, cutoff, solves, polish)
-            for remote, stack in zip(remotes, self._stacks(len(remotes), solves), strict=False)
+            partial(self._dive, remote, self._setup_for(remote), stack, Order(cutoff, work, nodes, polish))
+            for remote, stack in zip(remotes, self._stacks(len(remotes), work), strict=False)
         ]
         others = [pool.submit(dive) for dive in dives[1:]]
         self._settled = min(self._settled, cutoff)

@@ -1,6 +1,7 @@
 """The work that runs beside the engine, in its process, where an LP costs no round trip."""
 
 import time
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -8,9 +9,13 @@ from ramp_backends.adapter import Monitor, Outcome, Settings, Stop
 from ramp_backends.program import Floats, Program
 from ramp_backends.splitting.cells import Axes
 from ramp_backends.splitting.descent import Descent
-from ramp_backends.splitting.dive import Diver, Harvest, Node
+from ramp_backends.splitting.dive import Diver
+from ramp_backends.splitting.nodes import Harvest, Node, Order
 from ramp_backends.splitting.relaxation import Relaxation
+from ramp_backends.splitting.sieve import Sieve
+from ramp_backends.splitting.sifting import Sifter
 from ramp_backends.splitting.structure import Structure
+from ramp_backends.splitting.terms import Terms
 
 
 @dataclass(frozen=True)
@@ -18,28 +23,33 @@ class Setup:
     structure: Structure
     axes: Axes | None
     best: Floats | None
+    terms: Terms | None = None
 
 
 class _Bench:
-    """The descent and the dives have an LP each, so that neither spoils the other's basis."""
+    """The descent, the dives and the sieve have an LP each, so that none spoils another's basis."""
 
     def __init__(self, host: Any, setup: Setup, settings: Settings) -> None:
         self._host, self.monitor = host, Monitor()
         self._settings = replace(settings, start=None, cutoff=None, node_limit=None, verbose=False, threads=1)
-        self.descent = Descent(self._relaxation(setup, None, "descent"), settings.seed)
-        axes = setup.axes
-        self.diver = None if axes is None else Diver(self._relaxation(setup, axes, "dives"), axes, self.descent)
+        structure, axes, best, terms = setup.structure, setup.axes, setup.best, setup.terms
+        self.descent, self.diver = (
+            Descent(Relaxation(structure, None, self._engine("descent"), best), settings.seed),
+            None,
+        )
+        if axes is not None:
+            sifter = None
+            if terms is not None and best is not None:
+                sieve = Sieve(structure, axes, terms, self._engine("sieve", light=True), best)
+                sifter = Sifter(sieve, axes.effects(structure)[terms.leading], self.descent)
+            self.diver = Diver(Relaxation(structure, axes, self._engine("dives"), best), axes, self.descent, sifter)
 
     def going(self) -> bool:
         return not self.monitor.stopped and time.monotonic() < self._settings.deadline
 
-    def _relaxation(self, setup: Setup, axes: Axes | None, key: str) -> Relaxation:
-        loaded = self._host.loaded(key)
-
-        def solve(program: Program) -> Any:
-            return loaded.solve(program, self._settings, self.monitor) if self.going() else Outcome(Stop.TIME_LIMIT, "")
-
-        return Relaxation(setup.structure, axes, solve, setup.best)
+    def _engine(self, key: str, light: bool = False) -> Callable[[Program], Outcome]:
+        loaded, settings = self._host.loaded(key), replace(self._settings, light=light)
+        return lambda lp: loaded.solve(lp, settings, self.monitor) if self.going() else Outcome(Stop.TIME_LIMIT, "")
 
 
 def _bench(host: Any, monitor: Monitor, settings: Settings, setup: Setup | None) -> _Bench:
@@ -60,15 +70,8 @@ def attempt(
 
 
 def dive(
-    host: Any,
-    monitor: Monitor,
-    settings: Settings,
-    setup: Setup | None,
-    stack: list[Node],
-    cutoff: float,
-    solves: int,
-    polish: bool,
+    host: Any, monitor: Monitor, settings: Settings, setup: Setup | None, stack: list[Node], order: Order
 ) -> Harvest:
     bench = _bench(host, monitor, settings, setup)
     assert bench.diver is not None
-    return bench.diver.dive(stack, cutoff, solves, polish, bench.going)
+    return bench.diver.dive(stack, order, bench.going)

@@ -85,11 +85,16 @@ class Structure:
         return np.bincount(self.switched.switch, minlength=self.program.columns) > 0
 
     @cached_property
+    def typical_side(self) -> float:
+        sides = np.abs(self.needs[self.needs != 0])
+        return float(np.median(sides)) if len(sides) else 1.0
+
+    @cached_property
     def units(self) -> Floats:
         """For each shared column, a step that moves a typical row by a typical side. Medians ignore huge cells."""
-        sides, columns = np.abs(self.needs[self.needs != 0]), abs(self.normals).tocsc()
+        columns = abs(self.normals).tocsc()
         sizes = [np.median(part) if len(part) else 1.0 for part in np.split(columns.data, columns.indptr[1:-1])]
-        return np.asarray((np.median(sides) if len(sides) else 1.0) / np.array(sizes[: len(self.shared)]))
+        return np.asarray(self.typical_side / np.array(sizes[: len(self.shared)]))
 
     def waivers(self, x: Floats) -> Floats:
         """How far each row is switched off at x, from 0 to 1."""

@@ -1,0 +1,156 @@
+"""Functions of one number that are the least of a few convex, piecewise-linear pieces. Arrays hold many side by side."""
+
+from dataclasses import dataclass
+from functools import cached_property, reduce
+from itertools import combinations
+
+import numpy as np
+
+from ramp_backends.program import Floats, Mask
+
+FAR = 1e150  # stands for infinity, so that differences and slopes stay numbers
+_MOST_ROWS = 48
+_CANCELLED = 1e-13
+_HEIGHT, _ARGUMENT, _CONSTANT = range(3)
+
+
+def _packed(values: Floats, chosen: Mask, padding: float) -> Floats:
+    """The chosen entries along the second axis, moved to its front."""
+    order = np.argsort(~chosen, axis=1, kind="stable")[:, : chosen.sum(axis=1).max()]
+    functions = np.arange(len(values))[:, None]
+    packed = values[functions, order]
+    packed[~chosen[functions, order]] = padding
+    return packed
+
+
+def _without_last_column(rows: Floats) -> Floats:
+    """A step of Fourier and Motzkin's elimination: each lower limit on the column is paired with each upper limit."""
+    last = rows[..., -1]
+    scaled = rows[..., :-1] / np.where(last == 0, 1, np.abs(last))[..., None]
+    below, above = _packed(scaled, last > 0, np.nan)[:, :, None], _packed(scaled, last < 0, np.nan)[:, None]
+    sums = below + above
+    sums = np.where(np.abs(sums) > _CANCELLED * np.abs(below), sums, 0).reshape(len(rows), -1, scaled.shape[2])
+    rows = np.concatenate([_packed(scaled, last == 0, 0), sums], axis=1)
+    return _packed(rows, np.delete(rows, _CONSTANT, axis=2).any(axis=2) | (rows[..., _CONSTANT] < 0), 0)
+
+
+@dataclass(frozen=True)
+class Piece:
+    """The greatest of some lines, from `start` to `end`. The last axis runs over the functions."""
+
+    slopes: Floats
+    intercepts: Floats
+    start: Floats
+    end: Floats
+
+    @classmethod
+    def constant(cls, values: Floats) -> "Piece":
+        ends = np.full(len(values), np.inf)
+        return cls(np.zeros((1, len(values))), values[None], -ends, ends)
+
+    @classmethod
+    def least_height(cls, rows: Floats, slack: float) -> "Piece | None":
+        """The least h with `rows[i] @ (h, t, 1, x) >= 0` for some x, as a function of t that reaches `slack` further."""
+        while rows.shape[2] > _CONSTANT + 1:
+            if (rows := _without_last_column(rows)).shape[1] > _MOST_ROWS:
+                return None
+        height, argument, constant = rows.transpose(2, 0, 1)
+        if not (height > 0).any(axis=1).all():
+            return None
+        limits = -constant / np.where(argument == 0, 1, argument)
+        start = np.where((height == 0) & (argument > 0), limits, -np.inf).max(axis=1)
+        end = np.where((height == 0) & (argument < 0), limits, np.inf).min(axis=1)
+        empty = ((height == 0) & (argument == 0) & (constant < -1e-6)).any(axis=1)
+        lines = _packed(-rows / np.where(height > 0, height, 1)[..., None], height > 0, np.nan)
+        lines = np.where(np.isnan(lines), lines[:, :1], lines).transpose(2, 1, 0).copy()
+        start, end = start - slack - 1e-12 * np.abs(start), end + slack + 1e-12 * np.abs(end)
+        return cls(lines[_ARGUMENT], lines[_CONSTANT], np.where(empty, np.inf, start), end)
+
+    @cached_property
+    def _limited(self) -> bool:
+        return bool(np.any(self.start > -np.inf) or np.any(self.end < np.inf))
+
+    @cached_property
+    def flat(self) -> bool:
+        """Whether it is the same everywhere."""
+        return not (self._limited or self.slopes.any())
+
+    @property
+    def floored(self) -> bool:
+        """Whether it does not fall for ever."""
+        left, right = self.slopes.min(axis=0) <= 0, self.slopes.max(axis=0) >= 0
+        return bool(np.all((left | (self.start > -np.inf)) & (right | (self.end < np.inf))))
+
+    def at(self, t: Floats, slack: float = 0) -> Floats:
+        if self.flat:
+            return np.broadcast_to(self.intercepts.max(axis=0), t.shape)
+        values = reduce(np.maximum, (a * t + b for a, b in zip(self.slopes, self.intercepts, strict=True)))
+        return np.where((t < self.start - slack) | (t > self.end + slack), np.inf, values) if self._limited else values
+
+    def corners(self) -> Floats:
+        """Its ends, and where its greatest line changes. NaN is for none."""
+        corners = [self.start, self.end]
+        for first, second in combinations(range(len(self.slopes)), 2):
+            slope, intercept, turn = (
+                self.slopes[first],
+                self.intercepts[first],
+                self.slopes[first] - self.slopes[second],
+            )
+            t = (self.intercepts[second] - intercept) / np.where(turn == 0, np.nan, turn)
+            greatest = self.at(t) <= slope * t + intercept + 1e-9 * (np.abs(slope * t) + np.abs(intercept) + 1)
+            corners.append(np.where(greatest, t, np.nan))
+        return np.where(np.abs(corners) < FAR, corners, np.nan)
+
+
+@dataclass(frozen=True)
+class Functions:
+    """Each is the least of its pieces. Less any line, it is least over a range at one of its ends, or at a knot."""
+
+    pieces: tuple[Piece, ...]
+
+    def at(self, t: Floats, slack: float = 0) -> Floats:
+        return reduce(np.minimum, (piece.at(t, slack) for piece in self.pieces))
+
+    @cached_property
+    def knots(self) -> Floats:
+        """The corners that no other piece lies below, in rising order. Those beyond FAR only fill the array."""
+        found = []
+        for piece in self.pieces:
+            corners = piece.corners()
+            found.append(np.where(piece.at(corners) > self.at(corners), np.nan, corners))
+        knots = np.sort(np.concatenate(found).T, axis=1)
+        distinct = ~np.isnan(knots) & (np.diff(knots, axis=1, prepend=-np.inf) > 0)
+        return _packed(knots, distinct, 2 * FAR).T.copy()
+
+    @cached_property
+    def heights(self) -> Floats:
+        return self.at(self.knots)
+
+
+class Envelope:
+    """The greatest convex function below each function, between `least` and `greatest`.
+
+    Up to a constant it is `last_slope * t + sum(turns * max(0, knots - t))`.
+    """
+
+    def __init__(self, functions: Functions, least: Floats, greatest: Floats) -> None:
+        least, greatest = np.clip(least, -FAR, FAR), np.clip(greatest, -FAR, FAR)
+        knots = [
+            (knot, height, (least < knot) & (knot < greatest))
+            for knot, height in zip(functions.knots, functions.heights, strict=True)
+        ]
+        self._points = [(least, functions.at(least), True), *knots, (greatest, functions.at(greatest), True)]
+        last = len(self._points) - 1
+        before: list[Floats] = [np.array(-np.inf)] * (last + 1)
+        after: list[Floats] = [np.array(np.inf)] * (last + 1)
+        for left, right in combinations(range(last + 1), 2):
+            (t, height, inside), (next_t, next_height, next_inside) = self._points[left], self._points[right]
+            chord = (next_height - height) / np.maximum(next_t - t, 1e-100)
+            chord = chord if (left, right) == (0, last) else np.where(inside & next_inside, chord, np.nan)
+            before[right], after[left] = np.fmax(before[right], chord), np.fmin(after[left], chord)
+        self.first_slope, self.last_slope = after[0], before[last]
+        self.turns = [np.where(knots[k - 1][2], np.maximum(after[k] - before[k], 0), 0) for k in range(1, last)]
+
+    def intercepts(self, slopes: Floats) -> Floats:
+        """Of the highest lines with these slopes that stay below the functions."""
+        return reduce(np.minimum, (np.where(inside, height - slopes * t, np.inf) for t, height, inside in self._points))

@@ -1,0 +1,152 @@
+"""Finds the sum of losses in a program.
+
+A term is a few private columns and their rows, which see the shared columns only through one number, such as a
+point's margin. Its least cost is then a function of that number. All other columns make up the core.
+"""
+
+import itertools
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import sparse
+from scipy.sparse.csgraph import connected_components
+
+from ramp_backends.program import Floats, Integers, Mask, Program, Rows
+from ramp_backends.splitting.pieces import Functions, Piece
+from ramp_backends.splitting.structure import Structure
+
+_MOST_CONTINUOUS, _MOST_BINARIES, _MOST_ROWS = 4, 3, 10  # in one term
+_MOST_IN_CORE, _MOST_CORE_ROWS, _MOST_KNOTS = 48, 400, 8
+_SLACK = 1e-8  # of a typical side, so that rounding cannot break a tie
+
+
+def _components(rows: Rows, shared: Integers) -> tuple[Integers, Integers]:
+    """A label for each row and each column, which is the same where private columns or switches connect them."""
+    entries, switched, count = rows.matrix.tocoo(), np.flatnonzero(rows.switched), len(rows)
+    private = ~np.isin(entries.col, shared) & (entries.data != 0)
+    ends = np.r_[entries.row[private], switched], count + np.r_[entries.col[private], rows.switch[switched]]
+    size = count + rows.matrix.shape[1]
+    labels = connected_components(sparse.csr_array((np.ones(len(ends[0])), ends), (size, size)), directed=False)[1]
+    return labels[:count], labels[count:]
+
+
+def _table(owners: Integers, chosen: Mask, count: int) -> Integers:
+    """The chosen members of each owner, side by side, and -1 after them."""
+    members = np.flatnonzero(chosen & (owners >= 0))
+    members = members[np.argsort(owners[members], kind="stable")]
+    places = np.arange(len(members)) - np.searchsorted(owners[members], owners[members])
+    table = np.full((count, places.max(initial=-1) + 1), -1)
+    table[owners[members], places] = members
+    return table
+
+
+def _looked_up(values: Floats, table: Integers) -> Floats:
+    return np.append(values, 0)[table]
+
+
+@dataclass(frozen=True)
+class _Layout:
+    """Each term's rows, continuous columns and binaries. A row's shared part is a multiple of the leading row's."""
+
+    leading: Integers  # among the switched rows
+    rows: Integers
+    multiples: Floats
+    continuous: Integers
+    binaries: Integers
+
+    @classmethod
+    def of(cls, structure: Structure, rows: Rows) -> "_Layout":
+        program, shared = structure.program, structure.shared
+        of_row, of_column = _components(rows, shared)
+        size, normals = len(of_row) + len(of_column), structure.normals.toarray()
+        seeing = np.flatnonzero(normals.any(axis=1))
+        labels, first = np.unique(of_column[structure.switched.switch[seeing]], return_index=True)
+        directions = np.zeros((size, len(shared)))
+        directions[labels] = normals[seeing[first]]
+        parts, directions = rows.matrix[:, shared].toarray(), directions[of_row]
+        multiples = (parts * directions).sum(axis=1) / np.maximum((directions**2).sum(axis=1), 1e-300)
+        askew = (np.abs(parts - multiples[:, None] * directions) > 1e-14 * np.abs(parts)).any(axis=1)
+        odd = (program.squares > 0) | (program.integer & ((program.lower < 0) | (program.upper > 1)))
+        odd[shared] = True
+        for row in program.quadratic_rows:
+            odd[row.columns if row.epigraph is None else [*row.columns, row.epigraph]] = True
+        limits = [(of_row[askew], 0), (of_column[odd], 0), (of_row, _MOST_ROWS)]
+        limits += [(of_column[~program.integer], _MOST_CONTINUOUS), (of_column[program.integer], _MOST_BINARIES)]
+        fit = np.all([np.bincount(members, minlength=size)[labels] <= most for members, most in limits], axis=0)
+        term, count = np.full(size, -1), int(fit.sum())
+        term[labels[fit]] = np.arange(count)
+        table = _table(term[of_row], np.ones(len(rows), dtype=bool), count)
+        columns = (_table(term[of_column], kind, count) for kind in (~program.integer, program.integer))
+        return cls(seeing[first[fit]], table, _looked_up(multiples, table), *columns)
+
+    def coefficients(self, rows: Rows, columns: Integers) -> Floats:
+        row, column = np.broadcast_arrays(self.rows[:, :, None], columns[:, None, :])
+        values, present = np.zeros(row.shape), (row >= 0) & (column >= 0)
+        values[present] = rows.matrix[row[present], column[present]] if present.any() else 0
+        return values
+
+
+def _systems(program: Program, rows: Rows, layout: _Layout, settings: Floats) -> list[Floats]:
+    """For each setting of the binaries, each term's rows over its cost, its argument, 1 and its continuous columns."""
+    continuous, binaries, (count, width) = layout.continuous, layout.binaries, layout.continuous.shape
+    own = np.zeros((*layout.rows.shape, 3 + width))
+    own[..., 1], own[..., 3:] = layout.multiples, layout.coefficients(rows, continuous)
+    others = np.zeros((count, 2 * width + 2, 3 + width))
+    others[:, :-2, 3:] = np.vstack([np.eye(width), -np.eye(width)])
+    others[:, :-2, 2] = np.hstack([-_looked_up(program.lower, continuous), _looked_up(program.upper, continuous)])
+    others[np.isinf(others[..., 2])] = 0
+    others[:, -1, 0], others[:, -1, 3:] = 1, -_looked_up(program.cost, continuous)
+    on_binaries, sides = layout.coefficients(rows, binaries), _looked_up(rows.lower, layout.rows)
+    switches = np.append(rows.switch, -1)[layout.rows][..., None]
+    is_switch, systems = (switches == binaries[:, None]) & (switches >= 0), []
+    lower, upper = _looked_up(program.lower, binaries), _looked_up(program.upper, binaries)
+    for setting in settings:
+        own[..., 2] = on_binaries @ setting - sides
+        waived = (is_switch & (setting != rows.when[layout.rows][..., None])).any(axis=2)
+        others[:, -2, 2] = -1.0 * ((setting < lower) | (setting > upper)).any(axis=1)
+        others[:, -1, 2] = -_looked_up(program.cost, binaries) @ setting
+        systems.append(np.concatenate([own * ~waived[..., None], others], axis=1))
+    return systems
+
+
+@dataclass(frozen=True)
+class Terms:
+    """The program's objective is at least the core's, plus `losses` of the shared parts of the `leading` rows."""
+
+    leading: Integers
+    losses: Functions
+    slack: float
+    binaries: Integers
+    settings: Floats  # of the binaries, for each piece
+    core: Integers  # the shared columns come first
+    core_rows: Rows
+
+    @classmethod
+    def of(cls, structure: Structure, level: float) -> "Terms | None":
+        """None unless the core is small. No loss counts for more than would take the objective past `level`."""
+        program, rows = structure.program, structure.program.rows.one_sided()
+        layout = _Layout.of(structure, rows)
+        others = np.setdiff1d(
+            np.arange(program.columns), np.r_[structure.shared, layout.continuous.ravel(), layout.binaries.ravel()]
+        )
+        core, in_core = np.r_[structure.shared, others], ~np.isin(np.arange(len(rows)), layout.rows) & ~rows.switched
+        if not len(layout.leading) or len(core) > _MOST_IN_CORE or in_core.sum() > _MOST_CORE_ROWS:
+            return None
+        settings = np.array(list(itertools.product((0.0, 1.0), repeat=layout.binaries.shape[1])))
+        slack = _SLACK * structure.typical_side
+        found = [Piece.least_height(system, slack) for system in _systems(program, rows, layout, settings)]
+        if len(pieces := [piece for piece in found if piece is not None and piece.floored]) < len(found):
+            return None
+        if not any(piece.flat for piece in pieces):
+            ceiling = min(2 * (level - program.least_objective()), 1e4 * abs(level)) + abs(level)
+            pieces.append(Piece.constant(np.full(len(layout.leading), ceiling + program.largest_coefficient)))
+        if len((losses := Functions(tuple(pieces))).knots) > _MOST_KNOTS:
+            return None
+        return cls(layout.leading, losses, slack, layout.binaries, settings, core, rows[in_core])
+
+    def with_binaries(self, x: Floats, arguments: Floats) -> Floats:
+        """x with the setting that is the cheapest for each term."""
+        costs = [piece.at(arguments, self.slack) for piece in self.losses.pieces[: len(self.settings)]]
+        x, present = x.copy(), self.binaries >= 0
+        x[self.binaries[present]] = self.settings[np.argmin(costs, axis=0)][present]
+        return x
