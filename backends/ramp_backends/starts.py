@@ -21,15 +21,19 @@ def descend(
     tracker: Tracker, structure: Structure, remote: Remote, settings: Settings, patience: int, hint: Floats | None
 ) -> None:
     """Descents from the hint and from the best point, then from new starts until `patience` in a row gain nothing."""
-    setup: stints.Setup | None = stints.Setup(structure, None, tracker.x)
+    setup: stints.Setup | None = stints.Setup(structure, None, structure.inward(tracker.x))
     planned: list[tuple[int | None, Floats | None]] = [(None, x) for x in (hint, tracker.x) if x is not None]
     turn = failures = 0
-    while (planned or failures < patience) and turn < 4 * patience + 1 and not tracker.certifier.proved:
-        order, turn = (planned.pop(), turn) if planned else ((turn, tracker.x), turn + 1)
+    while (
+        (planned or failures < patience or tracker.x is None)
+        and turn < 4 * patience + 3
+        and not tracker.certifier.proved
+    ):
+        (kind, origin), turn = (planned.pop(), turn) if planned else ((turn, tracker.x), turn + 1)
         level = tracker.objective
-        point = remote.call(stints.attempt, settings, setup, *order, deadline=settings.deadline)
+        point = remote.call(stints.attempt, settings, setup, kind, structure.inward(origin), deadline=settings.deadline)
         if point is not None:
-            tracker.offer(point)
+            tracker.offer(structure.outward(point))
         if not settings.seconds_left():
             break
         setup, failures = None, 0 if tracker.objective < level - 1e-6 * abs(tracker.objective) else failures + 1

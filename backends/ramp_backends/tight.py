@@ -18,6 +18,7 @@ from ramp_backends.relaxations import cut_at_the_root, narrow_by_ranges
 from ramp_backends.rewrites.big_m import needed_big_m
 from ramp_backends.rewrites.bounds import implied_region
 from ramp_backends.rounds import Rounds
+from ramp_backends.splitting import stints
 from ramp_backends.splitting.cells import Axes
 from ramp_backends.splitting.search import Splitting
 from ramp_backends.splitting.structure import Structure
@@ -73,18 +74,20 @@ class Route:
     def find_start(self, patience: int | None = None) -> None:
         """With `patience`, as for a heuristic on its own, every means is tried and all the time may be used."""
         tracker, remote = self._tracker, self._remote
+        lacks_big_m = self._lacks_big_m()
+        remote.call(stints.ready, deadline=self._settings.deadline)  # starting up is not part of the share
         settings = self._settings if patience else self._share_of_time(0.4)
         if descent := bool(tracker.program.rows.switched.any()):
             structure = Structure.of(tracker.program, math.inf)
-            if descent := starts.is_worth_a_descent(structure) or self._lacks_big_m():
+            if descent := starts.is_worth_a_descent(structure) or lacks_big_m:
                 # Splitting finds better points as it goes.
                 brief = self._plan.tighten and len(structure.shared) <= _FEW_AXES + 1
                 with suppress(LicenceLimit):
                     starts.descend(
-                        tracker, structure, remote, settings, patience or (2 if brief else 6), self._plan.hint
+                        tracker, structure, remote, settings, patience or (0 if brief else 6), self._plan.hint
                     )
-        if (patience and not descent) or (tracker.x is None and (patience or self._lacks_big_m())):
-            starts.ask_the_engine(tracker, remote, settings)
+        if (patience and not descent) or (tracker.x is None and (patience or lacks_big_m)):
+            starts.ask_the_engine(tracker, remote, settings if self._plan.tighten else self._settings)
 
     def _splitting(self) -> tuple[Structure, Axes] | None:
         structure = Structure.of(self._tracker.program, self._level)
@@ -94,7 +97,7 @@ class Route:
         # Cells decide rows only where most rows see most of the space, unless nothing else gives an M.
         if structure.normals.nnz < 0.3 * count * len(structure.switched) and not self._lacks_big_m():
             return None
-        axes = Axes.of(structure, self._tracker.x)
+        axes = Axes.of(structure, structure.inward(self._tracker.x))
         return (structure, axes) if axes is not None and len(axes.forward) <= _MOST_AXES else None
 
     def _engine_first(self, structure: Structure, axes: Axes) -> Stop | None:
@@ -153,4 +156,8 @@ class Route:
         with plan.timing("engine"):
             if tracker.hooks.cuts is not None:
                 self._cut()
-            return (self._tightened() if plan.tighten else None) or rounds.run()
+            if plan.tighten and (stop := self._tightened()):
+                return stop
+            # The time may have run out before there was a start to derive an M from.
+            hurried = plan.find_start and not self._settings.seconds_left() and self._lacks_big_m()
+            return Stop.TIME_LIMIT if hurried else rounds.run()

@@ -10,6 +10,7 @@ import numpy as np
 from ramp_backends.adapter import Outcome
 from ramp_backends.certificate import Bound, Certifier, Within
 from ramp_backends.program import Floats, Program, Rows
+from ramp_backends.units import Units
 
 RowFinder: TypeAlias = Callable[[Floats], Rows | None]
 _CUT_OFF = 1e-7  # by how much a row must fail to count as cutting a point off
@@ -116,13 +117,20 @@ class Tracker:
             self.cut_off(x, self.hooks.separate)
         return self.keep(x)
 
-    def part(self, program: Program) -> "Tracker":
-        """For a restriction of this program. Its points, and the rows that cut them off, come back to this one."""
+    def part(self, program: Program, units: Units | None = None) -> "Tracker":
+        """For a restriction of this program, in these units. Its points and the rows against them come back here."""
+
+        def back(x: Floats) -> Floats:
+            return x[: self.program.columns] * (1 if units is None else units.columns)
+
+        def forward(rows: Rows | None) -> Rows | None:
+            return rows if units is None or rows is None else units.for_new_rows(rows)
 
         def separate(x: Floats) -> Rows | None:
             known = len(self.program.rows)
-            self.offer(x)
-            return self.program.rows.since(known)
+            self.offer(back(x))
+            return forward(self.program.rows.since(known))
 
-        hooks = Hooks(separate) if self.hooks.separate else Hooks(on_point=lambda x, _: self.offer(x))
-        return Tracker(program, self.certifier.gap, replace(hooks, cuts=self.hooks.cuts))
+        hooks, cuts = Hooks(separate), self.hooks.cuts
+        hooks = hooks if self.hooks.separate else Hooks(on_point=lambda x, _: self.offer(back(x)))
+        return Tracker(program, self.certifier.gap, replace(hooks, cuts=cuts and (lambda x: forward(cuts(back(x))))))

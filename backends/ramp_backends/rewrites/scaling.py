@@ -6,84 +6,35 @@ import numpy as np
 
 from ramp_backends.adapter import Outcome
 from ramp_backends.certificate import Unfounded
-from ramp_backends.program import Floats, Program, QuadraticRow, Rows, per_row, with_entries
+from ramp_backends.program import Floats, Program, Rows, per_row, with_entries
 from ramp_backends.rewrites.base import Job, Rewrite
+from ramp_backends.units import Units
 
-_SMALL, _LARGE = 2.0**-7, 2.0**14
 _MOST_LEVERAGE = 1e7  # of a continuous column over the rest of its row
 HUGE_ENTRY = "a row has a coefficient {:.0e} times its others, which is beyond the engine's tolerances"
 
 
-def _towards_one(least: Floats, greatest: Floats) -> Floats:
-    """The power of two that brings numbers which are all small, or all large, near to 1. Scaling by it is exact."""
-    size = np.where((greatest > 0) & (greatest < _SMALL), greatest, np.where(least > _LARGE, least, 1))
-    return np.asarray(2.0 ** -np.round(np.log2(np.where(np.isfinite(size), size, 1))))
-
-
-def _row_factors(rows: Rows) -> Floats:
-    factors = _towards_one(per_row(rows.matrix, np.minimum, rows.sizes.data, 1.0), rows.largest)
-    return np.where(factors < 1, factors * 2**10, factors)  # a row that shrinks loses precision, so it stays largish
-
-
-def _column_units(program: Program, row_factors: Floats) -> Floats:
-    matrix = program.rows.sizes
-    sizes = matrix.data * np.repeat(row_factors, np.diff(matrix.indptr))
-    least, greatest = np.full(program.columns, np.inf), np.zeros(program.columns)
-    np.minimum.at(least, matrix.indices, sizes)
-    np.maximum.at(greatest, matrix.indices, sizes)
-    fixed = program.integer.copy()
-    fixed[[row.epigraph for row in program.quadratic_rows if row.epigraph is not None]] = True
-    return np.where(fixed, 1, _towards_one(least, greatest))
-
-
-def _in_units(rows: Rows, factors: Floats, units: Floats) -> Rows:
-    entries = rows.matrix.data * np.repeat(factors, np.diff(rows.matrix.indptr)) * units[rows.matrix.indices]
-    sides = {name: getattr(rows, name) * factors for name in ("lower", "upper", "big_m")}
-    return replace(rows, matrix=with_entries(rows.matrix, entries), **sides)
-
-
-def _quadratic_in_units(row: QuadraticRow, units: Floats) -> QuadraticRow:
-    factor = 1 / min(row.size, 1)
-    weights = row.weights * units[row.columns] ** 2 * factor
-    return replace(row, weights=weights, lower=row.lower * factor, upper=row.upper * factor)
-
-
 class Rescale(Rewrite):
-    """The engine's column j is `x_j / units_j`. The units stay as first chosen, as later rewrites remember points."""
+    """The columns' units stay as first chosen, as later rewrites remember points."""
 
     def __init__(self) -> None:
-        self._units: Floats | None = None
+        self._columns: Floats | None = None
 
     def accepts(self, job: Job) -> bool:
-        program, (least, greatest) = job.program, job.program.rows.size_range
-        if least >= _SMALL and greatest <= _LARGE and not program.quadratic_rows:
-            self._factors = np.ones(len(program.rows))
-            self._units = np.ones(program.columns) if self._units is None else self._units
-        else:
-            self._factors, units = program.rows.remembered("scaling", program.integer, lambda: _scaling(program))
-            self._units = units if self._units is None else self._units
-        return bool(np.any(self._factors != 1) or np.any(self._units != 1) or program.quadratic_rows)
+        program, rows = job.program, job.program.rows
+        self._units = rows.remembered("units", program.integer, lambda: Units.of(program))
+        if self._columns is None:
+            self._columns = self._units.columns
+        elif not np.array_equal(self._columns, self._units.columns):
+            self._units = Units.on_columns(rows, self._columns)
+        return not self._units.plain or bool(program.quadratic_rows)
 
     def apply(self, job: Job) -> Job:
-        program, units = job.program, self.units
-        scaled = replace(
-            program,
-            cost=program.cost * units,
-            squares=program.squares * units**2,
-            lower=program.lower / units,
-            upper=program.upper / units,
-            rows=_in_units(program.rows, self._factors, units),
-            quadratic_rows=tuple(_quadratic_in_units(row, units) for row in program.quadratic_rows),
-        )
-        return replace(job, program=scaled, start=None if job.start is None else job.start / units)
-
-    @property
-    def units(self) -> Floats:
-        assert self._units is not None
-        return self._units
+        start = None if job.start is None else job.start / self._units.columns
+        return replace(job, program=self._units.for_program(job.program), start=start)
 
     def back(self, outcome: Outcome) -> Outcome:
-        units, factors, reduced = self.units, self._factors, outcome.reduced_costs
+        units, factors, reduced = self._units.columns, self._units.rows, outcome.reduced_costs
         return replace(
             outcome,
             x=None if outcome.x is None else outcome.x[: len(units)] * units,
@@ -93,12 +44,7 @@ class Rescale(Rewrite):
         )
 
     def forward(self, rows: Rows) -> Rows:
-        return _in_units(rows, np.ones(len(rows)), self.units)
-
-
-def _scaling(program: Program) -> tuple[Floats, Floats]:
-    factors = _row_factors(program.rows)
-    return factors, _column_units(program, factors)
+        return self._units.for_new_rows(rows)
 
 
 def ordinary_sizes(rows: Rows, continuous: np.ndarray) -> Floats:

@@ -59,14 +59,16 @@ class Cell:
         lower = [self.upper[..., :-1] - depths[..., count:], np.where(reach_price > 1e-6 * room, 1 / furthest, 0)]
         upper = [
             self.lower[..., :-1] + depths[..., :count],
-            np.where((reach_price < -1e-6 * room) & (nearest > near), 1 / np.maximum(nearest, near), 1),
+            np.where(
+                (reach_price < -1e-6 * room) & (near < nearest) & (far < np.inf), 1 / np.maximum(nearest, near), 1
+            ),
         ]
         return Cell(
             np.maximum(self.lower, np.concatenate(lower, -1)), np.minimum(self.upper, np.concatenate(upper, -1))
         )
 
     def scores(self, effects: Floats, weights: Floats) -> Floats:
-        """Each side's part in the ranges of some rows, summed with these weights. `effects` is for sides of length 1."""
+        """Each side's part in the ranges of some rows, summed with these weights. `effects` is for unit sides."""
         widths = self.upper - self.lower
         return np.asarray(weights / (widths @ effects.T + 1e-300) @ effects * widths * (widths > _NARROWEST))
 
@@ -100,12 +102,12 @@ class Axes:
     def of(cls, structure: Structure, point: Floats | None) -> "Axes | None":
         """None if doubles cannot tell how many dimensions the rows span. The first axis runs through `point`."""
         normals = structure.normals.toarray()
-        _, values, directions = np.linalg.svd(_unit_rows(normals * structure.units), full_matrices=False)
+        _, values, directions = np.linalg.svd(_unit_rows(normals * structure.steps), full_matrices=False)
         spanned = values > _DEPENDENT * values[0]
         if not values[spanned].min(initial=np.inf) > _NEARLY_DEPENDENT * values[0] > 0:
             return None
-        backward = structure.units[:, None] * directions[spanned].T
-        forward = directions[spanned] / structure.units
+        backward = structure.steps[:, None] * directions[spanned].T
+        forward = directions[spanned] / structure.steps
         # Tyler's estimate of scatter looks only at the rows' directions, so far points do not decide it.
         for _ in range(3):
             _, values, turn = np.linalg.svd(_unit_rows(normals @ backward), full_matrices=False)

@@ -25,7 +25,7 @@ class Descent:
     def __init__(self, relaxation: Relaxation, seed: int) -> None:
         self.relaxation, self._structure = relaxation, relaxation.structure
         self._program, self._random = self._structure.program, np.random.default_rng(seed)
-        units = self._structure.units
+        units = self._structure.steps
         self._lengths = np.sqrt(self._structure.normals.power(2) @ units**2 / max(len(units), 1))
         self._lengths = np.where(self._lengths > 0, self._lengths, np.maximum(self._structure.switched.largest, 1e-9))
 
@@ -41,7 +41,7 @@ class Descent:
         """`room` is in units of the point's own size, as the rows see it."""
         structure = self._structure
         point = x[structure.shared]
-        size = max(float(np.sqrt(np.mean((point / structure.units) ** 2))), 1.0) if len(point) else 1.0
+        size = max(float(np.sqrt(np.mean((point / structure.steps) ** 2))), 1.0) if len(point) else 1.0
         failure = np.maximum(structure.needs - structure.normals @ point, 0)
         return self._solve(failure + room * size * self._lengths, lower, upper)
 
@@ -118,7 +118,7 @@ class Descent:
         if best is None or turn % 2 or turn == 0:
             x = self.first_point(sampled=turn > 0)
             return None if x is None else self.descend(x, (1.0, 0.5, 0.25, 0.1))
-        shaken, shared, units = best.copy(), self._structure.shared, self._structure.units
+        shaken, shared, units = best.copy(), self._structure.shared, self._structure.steps
         size = np.linalg.norm(best[shared] / units) / math.sqrt(max(len(shared), 1))
         shaken[shared] += self._random.uniform(0.1, 0.6) * size * units * self._random.normal(size=len(shared))
         shaken[shared] *= self._random.lognormal(sigma=0.5)

@@ -1,4 +1,4 @@
-"""Functions of one number that are the least of a few convex, piecewise-linear pieces. Arrays hold many side by side."""
+"""Functions of one number that are the least of a few convex, piecewise-linear pieces. An array holds many."""
 
 from dataclasses import dataclass
 from functools import cached_property, reduce
@@ -50,7 +50,7 @@ class Piece:
 
     @classmethod
     def least_height(cls, rows: Floats, slack: float) -> "Piece | None":
-        """The least h with `rows[i] @ (h, t, 1, x) >= 0` for some x, as a function of t that reaches `slack` further."""
+        """For each t, the least h with `rows[i] @ (h, t, 1, x) >= 0` for some x. It reaches `slack` further."""
         while rows.shape[2] > _CONSTANT + 1:
             if (rows := _without_last_column(rows)).shape[1] > _MOST_ROWS:
                 return None

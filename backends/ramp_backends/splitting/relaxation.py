@@ -62,7 +62,7 @@ class Relaxation:
         level = math.inf if best is None else program.objective(best)
         program = with_capped_costs(program, level, 1e6)
         self._scale = suitable_scale(program, level)
-        self.tangents = MovingTangents(program, best)
+        self.tangents = MovingTangents(replace(structure, program=program), best)
         linear = self.tangents.linear_program().with_columns(1, 1, 1)
         self._width, switched = linear.columns, structure.switched
         # A switch inside its own row would make two entries of one, so such a row is left to the leaves.
@@ -88,7 +88,7 @@ class Relaxation:
         )
         ends = np.cumsum([0, len(self._first), len(self._second), 0 if axes is None else len(parts[2])])
         self._firsts, self._seconds, self._walls = (slice(*pair) for pair in pairwise(ends))
-        self._touching = slice(ends[-1], ends[-1] + self.tangents.at.size)
+        self._touching = slice(ends[-1], ends[-1] + self.tangents.count)
         matrix = self._pattern = self._lp.rows.matrix.copy()
         self._entries, self._sides, self._lasts = matrix.data.copy(), self._lp.rows.lower.copy(), matrix.indptr[1:] - 1
         # Entries are kept in the order of writing, and handed over in the order of their columns.
@@ -137,17 +137,26 @@ class Relaxation:
         rows = lp.rows
         sides = np.where(duals > 0, rows.lower, rows.upper)
         duals = np.where(np.isfinite(sides), duals, 0)
-        reduced = lp.cost - np.bincount(rows.matrix.indices, rows.matrix.data * duals[self._row_of_entry], lp.columns)
-        cheapest = np.where(reduced > 0, lp.lower, lp.upper)
-        cheapest = np.where(np.abs(reduced) <= _DUAL_NOISE, x, cheapest)
+        terms = rows.matrix.data * duals[self._row_of_entry]
+        reduced = lp.cost - np.bincount(rows.matrix.indices, terms, lp.columns)
+        noise = _DUAL_NOISE + 1e-12 * np.bincount(rows.matrix.indices, np.abs(terms), lp.columns)
+        cheapest = np.where(np.abs(reduced) <= noise, x, np.where(reduced > 0, lp.lower, lp.upper))
         return float(lp.offset + duals @ np.where(duals != 0, sides, 0) + reduced @ cheapest), duals, reduced
+
+    def _is_empty(self, lp: Program, ray: Floats | None) -> bool:
+        """Whether to believe the engine, which says so. It takes a ray that proves it, or else tame numbers."""
+        if ray is None or not ray.any():
+            return bool(np.abs(lp.rows.matrix.data).max(initial=0) <= 10 * LARGEST_TRUSTED_BIG_M)
+        origin = np.clip(0, lp.lower, lp.upper)
+        return self._dual_bound(lp.with_objective(0), origin, ray / np.abs(ray).max())[0] > 1e-12
 
     def solve(self, lower: Floats, upper: Floats, reach: tuple[ArrayLike, ArrayLike] = (1, 1)) -> Relaxed:
         """With the rows as last set, and these bounds on the program's columns."""
         self.solves += 1
         lp, count, scale = self._lp, len(lower), self._scale
-        if self.tangents.at.size:
-            self._entries[self._lasts[self._touching] - 1], self._sides[self._touching] = self.tangents.numbers()
+        if self.tangents.count:
+            numbers, self._sides[self._touching] = self.tangents.numbers()
+            self._entries[self._pattern.indptr[self._touching.start] :][: len(numbers)] = numbers
         matrix = copy.copy(self._pattern)
         matrix.data = self._entries[self._order]
         rows = Rows(matrix, self._sides.copy(), lp.rows.upper, lp.rows.switch, lp.rows.when, lp.rows.big_m)
@@ -155,7 +164,9 @@ class Relaxation:
         lower[-1:], upper[-1:] = reach
         outcome = self._solve_lp(lp := Program(lp.cost, lp.squares, lp.offset, lower, upper, lp.integer, rows))
         if outcome.stop is not Stop.GAP or outcome.x is None:
-            return Relaxed(math.inf if outcome.stop is Stop.INFEASIBLE else -math.inf)
+            return Relaxed(
+                math.inf if outcome.stop is Stop.INFEASIBLE and self._is_empty(lp, outcome.duals) else -math.inf
+            )
         x, shortfall = outcome.x[:count], self.tangents.follow(outcome.x)
         if outcome.duals is None:
             return Relaxed(outcome.bound / scale, x, shortfall)

@@ -14,7 +14,7 @@ from ramp_backends.adapter import Settings, Stop
 from ramp_backends.certificate import Bound, Within
 from ramp_backends.errors import Unsupported
 from ramp_backends.isolation import Remote
-from ramp_backends.program import AS_INDICATOR, Program, Rows
+from ramp_backends.program import AS_INDICATOR, Program
 from ramp_backends.registry import Feature
 from ramp_backends.rewrites.big_m import LARGEST_TRUSTED_BIG_M, to_big_m
 from ramp_backends.rewrites.bounds import propagated_region
@@ -55,9 +55,9 @@ class Splitting:
         self._push([Node(tracker.certifier.bound, cell) for cell in axes.roots()])
 
     def _set_up(self, structure: Structure) -> stints.Setup:
-        tracker = self._tracker
-        sifts = tracker.x is not None and Feature.DUALS in self._remote.engine.features
-        return stints.Setup(structure, self._axes, tracker.x, Terms.of(structure, tracker.objective) if sifts else None)
+        best, priced = structure.inward(self._tracker.x), Feature.DUALS in self._remote.engine.features
+        terms = Terms.of(structure, best) if best is not None and priced else None
+        return stints.Setup(structure, self._axes, best, terms)
 
     def _push(self, nodes: list[Node]) -> None:
         for node in nodes:
@@ -89,9 +89,7 @@ class Splitting:
         tracker, structure = self._tracker, self._setup.structure
         if len(tracker.program.rows) > self._rows_known or (self._setup.best is None and tracker.x is not None):
             rows, self._rows_known = tracker.program.rows.since(self._rows_known), len(tracker.program.rows)
-            always = Rows.stack([structure.always, rows], tracker.program.columns)
-            structure = replace(structure, program=structure.program.with_rows(rows), always=always)
-            self._setup = self._set_up(structure)
+            self._setup = self._set_up(structure.with_rows(rows))
         known, self._known[remote] = self._known.get(remote), self._setup
         return None if known is self._setup else self._setup
 
@@ -108,7 +106,7 @@ class Splitting:
 
     def _solve_leaf(self, leaf: Leaf) -> None:
         tracker, engine, cutoff = self._tracker, self._remote.engine, self._cutoff()
-        part = tracker.part(self._leaf_program(leaf))
+        part = tracker.part(self._leaf_program(leaf), self._setup.structure.units)
         if all(row.convex for row in part.program.quadratic_rows):  # tangents keep within the free licences
             engine = without_squares(engine)
         limit = None if self._settings.node_limit is None else int(self._nodes_left())
@@ -158,7 +156,7 @@ class Splitting:
         tracker, level = self._tracker, self._tracker.objective
         self._push(harvest.open)
         self._work, tracker.effort.nodes = self._work + harvest.work, tracker.effort.nodes + harvest.nodes
-        for point in harvest.points[::-1]:
+        for point in map(self._setup.structure.outward, harvest.points[::-1]):
             if tracker.program.objective(point) < tracker.objective:
                 tracker.offer(point)
         self._last_gain = self._steps if tracker.objective < level else self._last_gain

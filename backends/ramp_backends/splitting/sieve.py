@@ -37,7 +37,7 @@ class Sifted:
 
 def _coordinates(structure: Structure, axes: Axes, terms: Terms, best: Floats) -> Floats:
     """The core's columns in terms of the axes, of the directions that no row sees, and of the unshared columns."""
-    units, shared = structure.units, len(structure.shared)
+    units, shared = structure.steps, len(structure.shared)
     seen = np.hstack([axes.backward, units[:, None] * linalg.null_space(axes.forward * units, rcond=1e-15)])
     rows = terms.core_rows.matrix[:, terms.core].toarray()
     lengths, sizes = np.linalg.norm(rows[:, :shared] @ seen, axis=1), []

@@ -61,6 +61,10 @@ def _bench(host: Any, monitor: Monitor, settings: Settings, setup: Setup | None)
     return bench
 
 
+def ready(host: Any, monitor: Monitor) -> None:
+    """Returns once the process is up."""
+
+
 def attempt(
     host: Any, monitor: Monitor, settings: Settings, setup: Setup | None, turn: int | None, best: Floats | None
 ) -> Floats | None:

@@ -8,6 +8,7 @@ from scipy import sparse
 
 from ramp_backends.program import Floats, Integers, Mask, Program, Rows, with_entries
 from ramp_backends.rewrites.bounds import propagated_region
+from ramp_backends.units import Units
 
 _SHARE, _LEAST_ROWS = 0.05, 4  # a shared column is in at least this share and this many of the rows
 
@@ -46,6 +47,7 @@ def _with_definitions_written_out(switched: Rows, always: Rows) -> Rows:
 class Structure:
     """Switched row i is `normals[i] @ x[shared] + private[i] @ x >= lower`, with its private part in a known range."""
 
+    units: Units  # of all that follows
     program: Program  # with the bounds that hold at every point which is no worse than some level
     always: Rows
     switched: Rows
@@ -58,6 +60,8 @@ class Structure:
     @classmethod
     def of(cls, program: Program, level: float) -> "Structure":
         """A column without the bound that M needs counts as shared, however few rows it is in."""
+        units = Units.of(program, bold=True)
+        program = units.for_program(program)
         always, region = program.rows[~program.rows.switched], propagated_region(program, level)
         switched = _with_definitions_written_out(program.rows[program.rows.switched], always)
         matrix = switched.matrix
@@ -68,7 +72,7 @@ class Structure:
         negated, infinite = region.least_activity(-private)
         ranges = region.least_activity(private)[0], np.where(infinite > 0, np.inf, -negated)
         columns = np.flatnonzero(shared)
-        return cls(region.imposed_on(program), always, switched, columns, matrix[:, columns], private, *ranges)
+        return cls(units, region.imposed_on(program), always, switched, columns, matrix[:, columns], private, *ranges)
 
     @cached_property
     def needs(self) -> Floats:
@@ -90,11 +94,23 @@ class Structure:
         return float(np.median(sides)) if len(sides) else 1.0
 
     @cached_property
-    def units(self) -> Floats:
+    def steps(self) -> Floats:
         """For each shared column, a step that moves a typical row by a typical side. Medians ignore huge cells."""
         columns = abs(self.normals).tocsc()
         sizes = [np.median(part) if len(part) else 1.0 for part in np.split(columns.data, columns.indptr[1:-1])]
         return np.asarray(self.typical_side / np.array(sizes[: len(self.shared)]))
+
+    def inward(self, x: Floats | None) -> Floats | None:
+        return None if x is None else x / self.units.columns
+
+    def outward(self, x: Floats) -> Floats:
+        return x * self.units.columns
+
+    def with_rows(self, rows: Rows) -> "Structure":
+        """With further rows of the program that it was made from."""
+        rows = self.units.for_new_rows(rows)
+        always = Rows.stack([self.always, rows], self.program.columns)
+        return replace(self, program=self.program.with_rows(rows), always=always)
 
     def waivers(self, x: Floats) -> Floats:
         """How far each row is switched off at x, from 0 to 1."""

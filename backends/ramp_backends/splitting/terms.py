@@ -16,7 +16,8 @@ from ramp_backends.splitting.pieces import Functions, Piece
 from ramp_backends.splitting.structure import Structure
 
 _MOST_CONTINUOUS, _MOST_BINARIES, _MOST_ROWS = 4, 3, 10  # in one term
-_MOST_IN_CORE, _MOST_CORE_ROWS, _MOST_KNOTS = 48, 400, 8
+_MOST_IN_CORE, _MOST_CORE_ROWS, _MOST_KNOTS = 48, 400, 20
+_TANGENTS = 8
 _SLACK = 1e-8  # of a typical side, so that rounding cannot break a tie
 
 
@@ -66,11 +67,11 @@ class _Layout:
         parts, directions = rows.matrix[:, shared].toarray(), directions[of_row]
         multiples = (parts * directions).sum(axis=1) / np.maximum((directions**2).sum(axis=1), 1e-300)
         askew = (np.abs(parts - multiples[:, None] * directions) > 1e-14 * np.abs(parts)).any(axis=1)
-        odd = (program.squares > 0) | (program.integer & ((program.lower < 0) | (program.upper > 1)))
+        odd = program.integer & ((program.lower < 0) | (program.upper > 1) | (program.squares > 0))
         odd[shared] = True
         for row in program.quadratic_rows:
             odd[row.columns if row.epigraph is None else [*row.columns, row.epigraph]] = True
-        limits = [(of_row[askew], 0), (of_column[odd], 0), (of_row, _MOST_ROWS)]
+        limits = [(of_row[askew], 0), (of_column[odd], 0), (of_column[program.squares > 0], 1), (of_row, _MOST_ROWS)]
         limits += [(of_column[~program.integer], _MOST_CONTINUOUS), (of_column[program.integer], _MOST_BINARIES)]
         fit = np.all([np.bincount(members, minlength=size)[labels] <= most for members, most in limits], axis=0)
         term, count = np.full(size, -1), int(fit.sum())
@@ -86,7 +87,18 @@ class _Layout:
         return values
 
 
-def _systems(program: Program, rows: Rows, layout: _Layout, settings: Floats) -> list[Floats]:
+def _tangents(program: Program, continuous: Integers, best: Floats) -> Floats:
+    """What each tangent of a term's square adds to its cost's row. They span the values that the best point has."""
+    squares = _looked_up(program.squares, continuous)
+    if not squares.any():
+        return np.zeros((1, 1, 1))
+    values = best[continuous[squares > 0]]
+    at = np.linspace(min(values.min(), 0), max(values.max(), 0), _TANGENTS)[None, :, None]
+    constants = squares.sum(axis=1)[:, None, None] * at**2
+    return np.concatenate([0 * constants, 0 * constants, constants, -2 * squares[:, None] * at], axis=2)
+
+
+def _systems(program: Program, rows: Rows, layout: _Layout, settings: Floats, best: Floats) -> list[Floats]:
     """For each setting of the binaries, each term's rows over its cost, its argument, 1 and its continuous columns."""
     continuous, binaries, (count, width) = layout.continuous, layout.binaries, layout.continuous.shape
     own = np.zeros((*layout.rows.shape, 3 + width))
@@ -96,6 +108,7 @@ def _systems(program: Program, rows: Rows, layout: _Layout, settings: Floats) ->
     others[:, :-2, 2] = np.hstack([-_looked_up(program.lower, continuous), _looked_up(program.upper, continuous)])
     others[np.isinf(others[..., 2])] = 0
     others[:, -1, 0], others[:, -1, 3:] = 1, -_looked_up(program.cost, continuous)
+    tangents = _tangents(program, continuous, best)
     on_binaries, sides = layout.coefficients(rows, binaries), _looked_up(rows.lower, layout.rows)
     switches = np.append(rows.switch, -1)[layout.rows][..., None]
     is_switch, systems = (switches == binaries[:, None]) & (switches >= 0), []
@@ -105,7 +118,7 @@ def _systems(program: Program, rows: Rows, layout: _Layout, settings: Floats) ->
         waived = (is_switch & (setting != rows.when[layout.rows][..., None])).any(axis=2)
         others[:, -2, 2] = -1.0 * ((setting < lower) | (setting > upper)).any(axis=1)
         others[:, -1, 2] = -_looked_up(program.cost, binaries) @ setting
-        systems.append(np.concatenate([own * ~waived[..., None], others], axis=1))
+        systems.append(np.concatenate([own * ~waived[..., None], others[:, :-1], others[:, -1:] + tangents], axis=1))
     return systems
 
 
@@ -122,8 +135,8 @@ class Terms:
     core_rows: Rows
 
     @classmethod
-    def of(cls, structure: Structure, level: float) -> "Terms | None":
-        """None unless the core is small. No loss counts for more than would take the objective past `level`."""
+    def of(cls, structure: Structure, best: Floats) -> "Terms | None":
+        """None unless the core is small. No loss counts for more than would take the objective past that of `best`."""
         program, rows = structure.program, structure.program.rows.one_sided()
         layout = _Layout.of(structure, rows)
         others = np.setdiff1d(
@@ -134,10 +147,11 @@ class Terms:
             return None
         settings = np.array(list(itertools.product((0.0, 1.0), repeat=layout.binaries.shape[1])))
         slack = _SLACK * structure.typical_side
-        found = [Piece.least_height(system, slack) for system in _systems(program, rows, layout, settings)]
+        found = [Piece.least_height(system, slack) for system in _systems(program, rows, layout, settings, best)]
         if len(pieces := [piece for piece in found if piece is not None and piece.floored]) < len(found):
             return None
         if not any(piece.flat for piece in pieces):
+            level = program.objective(best)
             ceiling = min(2 * (level - program.least_objective()), 1e4 * abs(level)) + abs(level)
             pieces.append(Piece.constant(np.full(len(layout.leading), ceiling + program.largest_coefficient)))
         if len((losses := Functions(tuple(pieces))).knots) > _MOST_KNOTS:
