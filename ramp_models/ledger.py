@@ -130,10 +130,6 @@ class Ledger:
         if self._on_incumbent and objective is not None:
             self._on_incumbent(self._shown())
 
-    def set_bound(self, bound: float) -> None:
-        self.certifier.withdraw("the search")
-        self.claim(Bound(min(bound, self.objective), "the search"))
-
     def claim(self, bound: Bound, replacing: bool = False) -> None:
         """The one door for bounds, which are in the user's units. `replacing` withdraws the source's earlier ones."""
         if replacing:

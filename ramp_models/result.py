@@ -133,7 +133,7 @@ class Result:
         return self.prices
 
     def dual(self, rows: "RowHandle") -> Floats:
-        """For the handle that `require` gave, the rate at which the optimum improves as each row is loosened.
+        """For `rows`, the handle that `require` gave, the rate at which the optimum improves as each is loosened.
 
         For an equation it is the rate at which the optimum changes with its right side.
         """

@@ -58,6 +58,8 @@ class Route:
 
     def _lacks_big_m(self) -> bool:
         program = self._tracker.program
+        if not program.rows.switched.any():
+            return False
         rows = program.rows[program.rows.switched & ~np.isfinite(program.rows.big_m)]
         if Feature.INDICATORS in self._remote.engine.features:
             rows = rows[np.isinf(rows.big_m)]
@@ -129,9 +131,13 @@ class Route:
                 return self._engine_first(*found) or Splitting(tracker, self._remote, self._settings, *found).run(
                     processes
                 )
-        elif self._lacks_big_m() and len(shared := Structure.of(tracker.program, self._level).shared) <= _MOST_RANGED:
-            narrow_by_ranges(tracker, shared, self._level, self._remote, self._share_of_time(0.3))
         return None
+
+    def _find_big_m(self) -> None:
+        """Where single rows bound too little for an M, the whole relaxation may."""
+        tracker = self._tracker
+        if self._lacks_big_m() and len(shared := Structure.of(tracker.program, self._level).shared) <= _MOST_RANGED:
+            narrow_by_ranges(tracker, shared, self._level, self._remote, self._share_of_time(0.3))
 
     def _cut(self) -> None:
         tracker = self._tracker
@@ -158,6 +164,7 @@ class Route:
                 self._cut()
             if plan.tighten and (stop := self._tightened()):
                 return stop
+            self._find_big_m()
             # The time may have run out before there was a start to derive an M from.
             hurried = plan.find_start and not self._settings.seconds_left() and self._lacks_big_m()
             return Stop.TIME_LIMIT if hurried else rounds.run()

@@ -51,6 +51,7 @@ def ordinary_sizes(rows: Rows, continuous: np.ndarray) -> Floats:
     """For each row, the size of what matters in it apart from its largest terms: its side or its least coefficient."""
     sizes, chosen = rows.sizes.data, continuous[rows.matrix.indices]
     least = per_row(rows.matrix, np.minimum, np.where(chosen, sizes, np.inf), np.inf)
+    least = np.where(np.isinf(least), per_row(rows.matrix, np.minimum, sizes, 1.0), least)
     greatest = per_row(rows.matrix, np.maximum, sizes * chosen, 0.0)
     sides = np.fmin(np.abs(rows.lower), np.abs(rows.upper))
     return np.asarray(np.maximum.reduce([np.where(np.isfinite(sides), sides, 0), least, np.minimum(greatest, 1)]))

@@ -19,7 +19,7 @@ def _whole_bounds(program: Program) -> tuple[Floats, Floats]:
     return lower + 0.0, np.where(program.integer, np.floor(program.upper + 1e-9), program.upper)
 
 
-def _rows_settled(rows: Rows, lower: Floats, upper: Floats) -> tuple[Rows, np.ndarray]:
+def settled_rows(rows: Rows, lower: Floats, upper: Floats) -> tuple[Rows, np.ndarray]:
     """The rows that still matter, and which they are. A switched row that can never hold fixes its switch."""
     empty = rows.largest == 0
     hopeless = empty & ((rows.lower > 1e-9) | (rows.upper < -1e-9))
@@ -56,7 +56,7 @@ class Settle(Rewrite):
             solved = Outcome(Stop.GAP, _INFEASIBLE.status, x, program.offset)
             return replace(job, settled=solved if program.is_feasible(x) else _INFEASIBLE)
         lower, upper = (side.copy() for side in _whole_bounds(program))
-        rows, self._kept = _rows_settled(program.rows, lower, upper)
+        rows, self._kept = settled_rows(program.rows, lower, upper)
         negative = any(row.upper < 0 and row.epigraph is None for row in program.quadratic_rows)
         if negative or np.any(lower > upper) or np.any((rows.lower > rows.upper) | (rows.largest == 0)):
             return replace(job, settled=_INFEASIBLE)
