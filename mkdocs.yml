@@ -3,7 +3,8 @@ theme: readthedocs
 nav:
   - Quick start: index.md
   - Problems: problems.md
-  - Heuristics and estimators: heuristics.md
+  - Heuristics: heuristics.md
+  - Estimators: estimators.md
   - Exact search: search.md
   - Bounds: bounds.md
   - Engines: engines.md
