@@ -12,6 +12,7 @@ from ramp_models.arrays import Floats
 from ramp_models.cli.live import watching
 from ramp_models.cli.options import COLUMNS, LAYOUT, PARAMETERS, PROBLEMS, pick, refuse_given, was_given
 from ramp_models.cli.output import say, tell
+from ramp_models.data.scaling import usual_cells
 
 
 @dataclass(frozen=True)
@@ -38,7 +39,9 @@ def build_instance(X: Floats, y: Floats, options: dict[str, Any], *, err: bool =
     settings = pick(options, *names, "class_weight", "scale")
     settings = {name: "inf" if value == np.inf else value for name, value in settings.items()}  # JSON has no infinity
     shown = "".join(f", {name}={value}" for name, value in settings.items() if value is not None)
-    tell(("problem", options["problem"] + shown), err=err)
+    far = options["scale"] != "none" and np.abs(scaled).max() > 10 and np.count_nonzero(~usual_cells(X))
+    note = far and f"{far:,} of the cells lie far from the rest of their column, and had no say in it"
+    tell(("problem", options["problem"] + shown), ("scaling", note), err=err)
     return Instance(problem, scaling, pick(options, "problem") | settings)
 
 

@@ -2,7 +2,8 @@
 
 import re
 import unicodedata
-from collections.abc import Iterable
+from collections import Counter
+from collections.abc import Iterable, Sequence
 
 MISSING = ["", "?", "NA", "N/A", "n/a", "na", "#N/A", "<NA>", "NaN", "nan", "NULL", "null"]
 SPACES = " \u00a0\u202f"
@@ -50,6 +51,13 @@ def meaning(text: str) -> str:
     """Equal for values that differ only in case or spaces, or that spell the same number."""
     folded = fold(text).replace("\u2212", "-")
     return spell(float(folded)) if re.match(NUMBER[None], folded) else folded.replace(" ", "")
+
+
+def lookalikes(texts: Sequence[str]) -> list[str]:
+    """The texts that may be one value, typed in several ways."""
+    keys = [meaning(unicodedata.normalize("NFKC", text).rstrip(".\0")) for text in texts]
+    counts = Counter(keys)
+    return [text for text, key in zip(texts, keys, strict=True) if counts[key] > 1]
 
 
 def spell(number: float) -> str:

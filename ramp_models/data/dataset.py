@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from ramp_models.arrays import Floats, Integers
-from ramp_models.data.cells import listing
+from ramp_models.data.cells import listing, lookalikes
 from ramp_models.data.coding import Coding
 from ramp_models.text import account
 
@@ -28,11 +28,13 @@ class Dataset:
     def description(self) -> str:
         label, positives = self.coding.label, int((self.y > 0).sum())
         one_hot = [feature.column for feature in self.coding.features if feature.levels]
+        alike = [level for feature in self.coding.features for level in lookalikes(feature.levels or ())]
         return account(
             ("read", f"{self.source}: {len(self.y):,} rows, {self.X.shape[1]:,} features"),
             ("label", f"{label.column!r}: positive class {label.positive!r} ({positives:,} rows), "
              f"negative class {label.negative!r} ({len(self.y) - positives:,} rows)"),
             ("one-hot", listing(one_hot, most=20)),
+            ("warning", alike and f"{listing(alike)} look alike, but are coded as different categories"),
             *(("left out", what) for what in self.left_out),
         )  # fmt: skip
 

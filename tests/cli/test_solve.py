@@ -90,6 +90,26 @@ def test_outliers_are_listed_with_their_lines(run, tmp_path, form):
     assert float(margin) == pytest.approx(-4.5, rel=1e-2)
 
 
+def test_a_variant_is_solved_and_saved(run, points):
+    X, y = points
+    variant = "--penalty", "l1", "--cap", 3, "--max-features", 1, "--threads", 1
+    answer = json.loads(run("solve", "points.csv", "--scale", "standard", *variant, "--save", "m", "--json").stdout)
+    problem = rm.RampLoss(scale(X, "standard")[0], y, penalty="l1", cap=3, max_features=1)
+    expected = rm.solve(problem, backend="highs", formulation="textbook", start=None).objective
+    assert (answer["status"], answer["objective"]) == ("optimal", pytest.approx(expected, rel=2e-4))
+    saved = SavedModel.load("m")
+    assert [saved.training[name] for name in ("penalty", "cap", "max_features")] == ["l1", 3, 1]
+    assert np.count_nonzero(saved.hyperplane.w) == 1
+
+
+def test_a_code_for_a_missing_value_does_not_flatten_its_column(run, tmp_path):
+    (tmp_path / "coded.csv").write_text("x,y\n" + "".join(f"{k}.5,{k > 9}\n" for k in range(20)) + "1e18,False\n")
+    ran = run("solve", "coded.csv", "--scale", "standard", "-C", 100, "--json")
+    answer = json.loads(ran.stdout)
+    assert (answer["accuracy"], answer["outliers"]) == (pytest.approx(20 / 21), 1)
+    assert "1 of the cells lie far" in ran.stderr
+
+
 def test_a_plane_that_predicts_one_class_is_pointed_out(run, tmp_path):
     sizes = np.linspace(0, 1, 20)
     (tmp_path / "rare.csv").write_text(

@@ -147,3 +147,8 @@ def test_a_column_of_gaps_is_blamed_rather_than_the_rows_or_the_label(write):
         with pytest.raises(ValueError, match=r"\. Use --drop note, which keeps all 8 rows$"):
             read(path, missing=missing)
     assert read(path, drop="note").lines.tolist() == list(range(2, 10))
+
+
+def test_categories_that_look_alike_are_pointed_out(write):
+    rows = "".join(f"{colour},{k % 2}\n" for k, colour in enumerate(["red", "Red", "red.", "blue"] * 3))
+    assert "'Red', 'red', 'red.' look alike" in read(write("colour,ripe\n" + rows)).description

@@ -31,3 +31,18 @@ def test_bad_input():
         scale(X, "robust")
     with pytest.raises(ValueError, match="finite"):
         scale([[np.nan]])
+
+
+@pytest.mark.parametrize("method", ["standard", "unit"])
+@pytest.mark.parametrize("codes", [[-99999], [1.7e18], [-1e30, 99999, 1e12], [9e9] * 80])
+def test_huge_cells_have_no_say(method, codes):
+    clean = np.column_stack([np.random.default_rng(0).normal(size=50), np.arange(50) % 5])
+    scaled, _ = scale(np.vstack([clean, np.column_stack([codes, codes])]), method)
+    assert scaled[:50] == pytest.approx(scale(clean, method)[0])
+    assert np.abs(scaled[50:]).min() > 1e4
+
+
+def test_long_tails_rare_ones_and_rounding_are_not_huge_cells():
+    rows = np.arange(3000)
+    columns = [np.random.default_rng(0).lognormal(0, 3, 3000), rows == 7, np.resize([0.3, 0.1 + 0.2, 1], 3000)]
+    assert scale(np.column_stack(columns))[0].std(axis=0) == pytest.approx(1)

@@ -9,6 +9,7 @@ from scipy import sparse
 
 from ramp_models.arrays import Floats, Matrix
 from ramp_models.bench.plots.canvas import literal, new_figure
+from ramp_models.data.scaling import usual_cells
 from ramp_models.hyperplane import Hyperplane
 from ramp_models.problems.checks import checked_features, checked_labels
 
@@ -56,7 +57,11 @@ def plot_plane(
     axes.scatter(
         ringed[:, 0], ringed[:, 1], s=3 * size, fc="none", ec="#b00020", lw=max(0.4, size / 30), label=label, **crowd
     )
-    _draw_plane(axes, points.mean(axis=0), normal, hyperplane.b, margins)
+    near = points[usual_cells(points).all(axis=1)]
+    if 0 < len(near) < len(points):  # or the others would shrink to a dot
+        axes.dataLim.update_from_data_xy(near, ignore=True)
+        axes.set_title(f"{len(points) - len(near):,} of the points lie far outside the picture")
+    _draw_plane(axes, np.median(points, axis=0), normal, hyperplane.b, margins)
     axes.set(xlabel=literal(labels[0]), ylabel=literal(labels[1]))
     figure.legend(loc="outside lower center", ncols=5, frameon=False, columnspacing=1, markerscale=(24 / size) ** 0.5)
     return figure
