@@ -4,6 +4,7 @@ import time
 from collections.abc import Iterator, Sequence
 from concurrent.futures import FIRST_COMPLETED, Future, wait
 from dataclasses import asdict, dataclass
+from itertools import compress
 from pathlib import Path
 from typing import Any, Literal
 
@@ -18,6 +19,7 @@ from ramp_models.bench.environment import usable_cores, versions
 from ramp_models.bench.fingerprint import fingerprint
 from ramp_models.bench.pool import Outcome, Pool, cluster_pool, local_pool
 from ramp_models.bench.records import FAULTS, REFUSALS, Record, Store, plain
+from ramp_models.bench.scores import repeated, score
 from ramp_models.bench.subjects import settings_of
 from ramp_models.text import visible
 
@@ -129,4 +131,5 @@ def execute(cases: Sequence[Case], setup: Setup) -> list[Record]:
         for place, record in _records(cases, setup, pool):
             records[place] = record
             progress.update(bar, advance=1, description=visible(f"{record.instance}, {record.method}")[:50])
-    return [records[place] for place in sorted(records)]
+    ordered = [records[place] for place in sorted(records)]
+    return list(compress(ordered, ~repeated(score(ordered))))

@@ -1,4 +1,8 @@
-"""Digests of data and code, which are the same in every process and wherever the code was typed."""
+"""Digests of data and code, which are the same in every process and wherever the code was typed.
+
+The pickling hashers will not do: joblib's and cloudpickle's take a user's module by its name, and so miss an edit of
+it, and Dask's digest changes whenever a notebook's cell is run again.
+"""
 
 import dis
 import hashlib

@@ -146,12 +146,16 @@ def _longtable(columns: list[_Column], caption: str) -> str:
 
     frame = pd.DataFrame({place: [_latex(cell, LINE) for cell in c.cells] for place, c in enumerate(columns)})
     frame.columns = pd.MultiIndex.from_tuples(map(heading, columns))
-    styler = (frame if any(column.group for column in columns) else frame.droplevel(0, axis=1)).style.hide()
+    groups = dict.fromkeys(column.group for column in columns if column.group)
+    styler = (frame if groups else frame.droplevel(0, axis=1)).style.hide()
     sides = "".join(column.side[0] for column in columns)
     titled = visible(caption).translate(_LATEX)
-    return styler.to_latex(
+    text = styler.to_latex(
         environment="longtable", column_format=f"@{{}}{sides}@{{}}", caption=titled, hrules=True, multicol_align="c"
     )
+    spans = [[place for place, c in enumerate(columns, 1) if c.group == group] for group in groups]
+    rules = "".join(rf"\cmidrule(l){{{span[0]}-{span[-1]}}}" for span in spans)
+    return re.sub(r"\\toprule\n.*\n", lambda first_heading: first_heading[0] + rules, text)
 
 
 def as_latex(sections: Sequence[Section]) -> str:

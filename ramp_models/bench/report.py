@@ -15,7 +15,7 @@ from ramp_models.bench import formats, plots, tables
 from ramp_models.bench.extras import has_extra
 from ramp_models.bench.formats import Section
 from ramp_models.bench.records import Record
-from ramp_models.bench.scores import score
+from ramp_models.bench.scores import repeated, score
 from ramp_models.data.atomic import write_whole
 
 if TYPE_CHECKING:
@@ -34,13 +34,12 @@ class Report:
         notes: Sequence[str] = (),
         layouts: Mapping[str, tuple[str, tables.TableMaker]] | None = None,
     ) -> None:
-        self.frame, self.notes, self._layouts = score(records), list(notes), layouts or {}
-        shown = set(self.frame["key"])
-        self.records = [record for record in records if record.key in shown]
+        self.records, self.frame, self.notes, self._layouts = list(records), score(records), list(notes), layouts or {}
+        self._shown = self.frame[~repeated(self.frame)]
 
     @property
     def summary(self) -> pd.DataFrame:
-        return tables.summary(self.frame).rows.infer_objects()
+        return tables.summary(self._shown).rows.infer_objects()
 
     @property
     def disagreements(self) -> pd.DataFrame:
@@ -48,12 +47,13 @@ class Report:
         return tables.disagreements(self.frame).rows
 
     def _of(self, study: str) -> list[Record]:
-        return [record for record in self.records if record.study == study]
+        keys = set(self._shown["key"])
+        return [record for record in self.records if record.study == study and record.key in keys]
 
     @cached_property
     def sections(self) -> list[Section]:
         sections = []
-        for name, runs in tables.groups(self.frame, "study"):
+        for name, runs in tables.groups(self._shown, "study"):
             (title, make), records = self._layouts.get(name, ("", _usual_tables)), self._of(name)
             shown = [table for table in [*make(runs, records), tables.failures(runs)] if not table.rows.empty]
             sections.append(Section(name, f"{name}: {title}" if title else name, [_protocol(records)], shown))
@@ -65,7 +65,7 @@ class Report:
 
     def figures(self) -> dict[str, dict[str, "Figure"]]:
         """For each study, its figures by name. Needs the `plot` extra."""
-        return {name: plots.figures_for(runs, self._of(name)) for name, runs in tables.groups(self.frame, "study")}
+        return {name: plots.figures_for(runs, self._of(name)) for name, runs in tables.groups(self._shown, "study")}
 
     def save(self, folder: str | os.PathLike[str]) -> Path:
         """Write runs.csv, report.md, report.tex, report.html, tables/ and figures/ in `folder`. Gives the page."""
@@ -85,7 +85,7 @@ class Report:
 
     def _with(self, sections: list[Section], make: Callable[[pd.DataFrame], tables.Table]) -> list[Section]:
         """The sections, each study's with one more table."""
-        more = {name: [table] for name, runs in tables.groups(self.frame, "study") if len((table := make(runs)).rows)}
+        more = {name: [table] for name, runs in tables.groups(self._shown, "study") if len((table := make(runs)).rows)}
         return [replace(section, tables=[*section.tables, *more.get(section.name, [])]) for section in sections]
 
     def __repr__(self) -> str:

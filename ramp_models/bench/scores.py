@@ -51,9 +51,13 @@ def score(records: Sequence[Record]) -> pd.DataFrame:
     labels = np.where(closed & ~frame["disputed"], "proved", "best known")
     frame["reference_is"] = pd.Series(labels).where(reference.notna())
     frame["excess"] = excess(frame["objective"], reference)
-    alike = frame["data"][frame["method"].isin(LIKE_REFERENCE) & frame["exact"]]
-    repeated = (frame["method"] == REFERENCE) & frame["data"].isin(alike) & ~frame["disputed"]
-    return frame[~repeated].reset_index(drop=True)
+    return frame
+
+
+def repeated(frame: pd.DataFrame) -> pd.Series:
+    """The reference solves that only repeat a proof by the same method under its own name."""
+    proved = frame["data"][frame["method"].isin(LIKE_REFERENCE) & frame["proved"] & ~frame["disputed"]]
+    return (frame["method"] == REFERENCE) & frame["data"].isin(proved)
 
 
 def _above(bound: pd.Series, objective: pd.Series, tolerance: float) -> pd.Series:

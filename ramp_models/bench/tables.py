@@ -1,7 +1,9 @@
 """The tables that suit any benchmark."""
 
+import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from os.path import commonprefix
 from typing import Any
 
 import pandas as pd
@@ -31,6 +33,12 @@ def groups(frame: pd.DataFrame, by: str | list[str]) -> list[tuple[Any, pd.DataF
     return list(frame.groupby(by, sort=False))
 
 
+def _instances(frame: pd.DataFrame) -> list[tuple[str, pd.DataFrame]]:
+    """Each instance's runs, under its name without the folders that all the names share."""
+    folder = re.sub(r"[^/\\]*$", "", commonprefix(frame["instance"].tolist()).partition(" ")[0])
+    return [(name.removeprefix(folder), runs) for name, runs in groups(frame, "instance")]
+
+
 def summary(frame: pd.DataFrame) -> Table:
     rows = []
     for method, runs in groups(frame, "method"):
@@ -54,7 +62,7 @@ def summary(frame: pd.DataFrame) -> Table:
         })  # fmt: skip
     references = frame.drop_duplicates("data")["reference_is"].value_counts()
     counts = ", ".join(f"{count} {label}" for label, count in references.items())
-    scoring = f" Excess is over the reference ({counts}); 'over optima' is its mean where that is proved."
+    scoring = f" Excess is over the reference ({counts}). Over optima is its mean where that is proved."
     return Table.of("Summary", rows, CHARGING + (scoring if counts else ""))
 
 
@@ -68,7 +76,7 @@ def each_run(frame: pd.DataFrame) -> Table:
 def by_instance(frame: pd.DataFrame) -> Table:
     """A row for each instance, with a group of columns for each method."""
     rows = []
-    for instance, runs in groups(frame[frame["status"] != "done"], "instance"):
+    for instance, runs in _instances(frame[frame["status"] != "done"]):
         row: dict[tuple[str, str], Any] = {("", "instance"): instance}
         for method, own in groups(runs, "method"):
             means, exact = own[["objective", "bound", "gap", "nodes", "seconds"]].mean(), own["exact"].any()
@@ -142,7 +150,7 @@ def speed_ups(frame: pd.DataFrame, pairs: list[tuple[str, str]]) -> Table:
 def seconds_by_instance(frame: pd.DataFrame) -> Table:
     rows = [
         {"instance": instance} | {f"{method} s": time_or_gap(own) for method, own in groups(runs, "method")}
-        for instance, runs in groups(frame, "instance")
+        for instance, runs in _instances(frame)
     ]
     return Table.of("Median seconds, or the gap left without a proof", rows)
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import time
 from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -65,7 +66,9 @@ def _race(problem: Any, seconds: float, threads: int | None) -> Iterator[tuple[s
     engines = [name for name in rm.available_backends() if name != "native"]
     runs = [(name, TIGHT) for name in ["native", *engines]] + [(name, TEXTBOOK) for name in engines]
     with watching("heuristic"):
-        rm.solve(miniature(problem), time_limit=1)  # loads the kernels, which is no method's time
+        for name in ["native", *engines]:  # loading the kernels and starting an engine is no method's time
+            with suppress(rm.BackendError):
+                rm.solve(miniature(problem), backend=name, time_limit=1, threads=threads)
         deadline = time.monotonic() - compile_seconds() + seconds
         guess = rm.heuristic(problem, time_limit=seconds / (len(runs) + 1))
     yield "heuristic", "", guess

@@ -84,6 +84,14 @@ def test_only_a_bound_on_the_problem_itself_proves_the_reference(record):
     assert label(record("scip", "optimal", objective=-5.0, bound=-5.0001)) == {"proved"}
 
 
+def test_a_stored_reference_that_repeats_native_is_kept_and_not_shown(record):
+    proof = {"objective": 5.0, "bound": 5.0}
+    report = Report([record("reference", "optimal", **proof), record("native", "optimal", **proof)])
+    assert (len(report.frame), report.summary["method"].tolist()) == (2, ["native"])
+    report = Report([record("reference", "optimal", **proof), record("native", objective=6.0, bound=4.0)])
+    assert report.summary["method"].tolist() == ["reference", "native"]
+
+
 def test_each_instance_has_a_row_in_tables_that_fit_a_page(record, tmp_path):
     exact = {"objective": 12.345678, "bound": 6.1728, "measures": {"nodes": 1234}}
     records = [record(f"engine {k}", "feasible", name, **exact) for name in "ab" for k in range(4)]
@@ -150,6 +158,13 @@ def test_the_picture_keeps_every_margin(d):
     anchors = np.array([end for line in axes.lines for end in (line.get_xy1(), line.get_xy2())])
     *w, b = np.linalg.lstsq(np.column_stack([anchors, np.ones(6)]), [0, 0, 1, 1, -1, -1])[0]
     assert negatives @ w + b == pytest.approx(plane.decision_function(problem.X[problem.y < 0]))
+
+
+def test_a_huge_cell_stays_out_of_the_picture():
+    X, y = rm.data.type_a(50, 2)
+    X[0, 0] = 1e12
+    (axes,) = plots.plot_plane(X, y, rm.Hyperplane([-1, -1], 1)).axes
+    assert axes.get_xlim()[0] < X[1:, 0].min() < X[1:, 0].max() < axes.get_xlim()[1] < 20
 
 
 def test_a_missing_extra_gives_the_install_command(monkeypatch, problem, tmp_path):

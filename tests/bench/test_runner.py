@@ -14,6 +14,7 @@ import ramp_models as rm
 from ramp_models import bench
 from ramp_models.algebra import sum_squares
 from ramp_models.bench.evaluator import evaluate
+from ramp_models.bench.fingerprint import fingerprint
 
 
 def wait_for(condition, seconds=60):
@@ -251,6 +252,19 @@ def test_a_models_result_counts_only_as_far_as_it_is_about_the_problem(problem):
         assert "its bound is ignored" in fields["message"]
     with pytest.raises(ValueError, match="blocks w and b"):
         evaluate(problem, rm.Result(rm.Status.OPTIMAL, "gap", 1, 1, "scip", 1.0, values={"u": np.ones(1)}))
+
+
+def test_variants_are_told_apart_and_native_is_not_repeated(problem, tmp_path):
+    X, y = problem.X, problem.y
+    variants = [{}, {"penalty": "l1"}, {"cap": 3}, {"max_features": 1}]
+    problems = [*(rm.RampLoss(X, y, **variant) for variant in variants), problem.with_signs([1, 1])]
+    before = list(map(fingerprint, problems))
+    assert all(each.objective(rm.solve(each).hyperplane) > 0 for each in problems)
+    frame = bench.run(problems, "native", time_limit=20, out=tmp_path).frame
+    assert frame["data"].tolist() == before
+    assert len(set(before)) == 5
+    assert (set(frame["method"]), set(frame["reference_is"])) == ({"native"}, {"proved"})
+    assert (frame["penalty"][1], frame["cap"][2], frame["max_features"][3]) == ("l1", 3, 1)
 
 
 @pytest.mark.parametrize(

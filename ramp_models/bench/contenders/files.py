@@ -1,5 +1,6 @@
 """Methods and peers that read files, write them or start Python. Each prepares its input untimed."""
 
+import os
 import subprocess
 import sys
 import tempfile
@@ -83,3 +84,12 @@ def python(problem: Any, *, seed: int, time_limit: float, steps: Sequence[Sequen
                 raise RuntimeError(ended.stderr.decode(errors="replace")[-300:])
 
         return [_timed(partial(start, step)) for step in steps][-1]
+
+
+def first_calls(calls: Sequence[str], *, seed: int, time_limit: float) -> Timed:
+    """The wall time of each call, in a new process. They share a cache of compiled kernels that starts empty."""
+    with tempfile.TemporaryDirectory() as cache:
+        start = partial(subprocess.run, env=os.environ | {"NUMBA_CACHE_DIR": cache}, check=True)
+        scripts = {call: f"import ramp_models as rm; X, y = rm.data.type_a(60, 3); rm.{call}" for call in calls}
+        seconds = {call: _timed(partial(start, [sys.executable, "-c", scripts[call]])).seconds for call in calls}
+    return Timed(sum(seconds.values()), measures=seconds)

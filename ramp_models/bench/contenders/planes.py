@@ -73,8 +73,8 @@ def linear_svc_path(grid: Grid, *, seed: int, time_limit: float) -> Any:
     return [linear_svc(grid, seed=seed, time_limit=None, C=C) for C in grid.Cs]
 
 
-def estimator(problem: Any, *, seed: int, time_limit: float, kind: str, **parameters: Any) -> Hyperplane:
-    return _plane_of(getattr(rm, kind)(**parameters).fit(problem.X, problem.y))
+def estimator(problem: Any, *, seed: int, time_limit: float, kind: str) -> Hyperplane:
+    return _plane_of(getattr(rm, kind)(random_state=seed, **problem.parameters).fit(problem.X, problem.y))
 
 
 def cross_validation(problem: Any, *, seed: int, time_limit: float, peer: bool) -> Timed:

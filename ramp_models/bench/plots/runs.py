@@ -29,7 +29,7 @@ def figures_for(frame: "pd.DataFrame", records: Sequence[Record]) -> dict[str, "
         figures["performance profile"] = plot_profile(frame)
     if any(record.exact and record.series.get("trace") for record in records):
         figures["incumbent and bound"] = plot_progress(records)
-    if (frame["excess"].notna() & ~frame["exact"]).any():
+    if (np.isfinite(frame["excess"]) & ~frame["exact"]).any():
         figures["quality against time"] = plot_quality(frame)
     if any("training" in record.series for record in records):
         figures["accuracy against C"] = plot_accuracy(records)
@@ -91,7 +91,8 @@ def plot_quality(frame: "pd.DataFrame") -> "Figure":
         axes.plot(geometric_mean(own["seconds"]), 100 * own["excess"].mean(), ms=11, mec="black", **style)
     axes.set_yscale("symlog", linthresh=0.1)
     axes.yaxis.set_major_formatter("{x:g}")
-    axes.set(xscale="log", xlabel="seconds", ylabel="above the best value known, %")
+    axes.set(xscale="log", xlim=(runs["seconds"].min() / 2, runs["seconds"].max() * 2))
+    axes.set(xlabel="seconds", ylabel="above the best value known, %")
     axes.set(ylim=(-0.02, max(1, 200 * runs["excess"].max())), title="Each run (small) and each method's mean (large)")
     axes.grid(alpha=0.3)
     _legend(figure, styles)

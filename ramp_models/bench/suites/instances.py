@@ -22,6 +22,7 @@ UCI_FEATURES = {
     "vowels": 16, "glass": 9, "echocardiogram": 6, "diabetes": 8, "housing": 13, "ionosphere": 32, "hepatitis": 9,
     "breast": 10,
 }  # fmt: skip
+REAL_SETS = "adult australian breast bupa german heart ionosphere pima sonar wdbc wpbc".split()  # noqa: SIM905
 NORMS = (1, 2, math.inf)
 
 
@@ -80,6 +81,16 @@ def brooks(scope: Scope, ns: Sequence[int], ds: Sequence[int], copies: int = 3) 
     for n, d, kind, copy in product(ns, ds, "AB", range(copies)):
         if path := scope.file(f"brooks/n{n}d{d}{kind}Tj{copy}"):
             yield Source(path.name, partial(read_points, path), {"n": n, "d": d})
+
+
+def first_folds(scope: Scope) -> Iterator[Source]:
+    """One training fold of each of Brooks' real sets, of 108 to 400 rows."""
+    if scope.quick:
+        yield generated("B", 40, 4)
+        return
+    for name in REAL_SETS:
+        if path := scope.file(f"brooks-real/{name}5f1i1.train"):
+            yield Source(name, partial(read_points, path), {})
 
 
 def _unit_scaled(path: Path, d: int) -> Points:

@@ -15,8 +15,24 @@ from ramp_models.bench.suites.instances import NORMS, Source, generated, shuffle
 from ramp_models.bench.suites.study import Scope, Study
 from ramp_models.bench.tables import Table
 
-# The error of the slides' VNS, in per cent: by d on NDC data, where it is not 0, and on the UCI sets by p.
-SLIDES_BY_D = {9: 17, 11: 11, 12: 22, 16: 26, 17: 5, 18: 13, 19: 7}
+# The slides' figures on NDC data, by n and by d: their VNS's error in per cent, its time, and the exact time.
+SLIDES_BY_N = {
+    4000: (0, 418, 2505), 6000: (0, 553, 6554), 8000: (0, 810, 12737), 10_000: (0, 1144, 25600),
+    12_000: (0, 681, 41088), 14_000: (0, 1040, 57513), 16_000: (0, 860, 86845), 18_000: (0, 936, 124152),
+    20_000: (0, 1649, 177798),
+}  # fmt: skip
+SLIDES_BY_D = {
+    4: (0, 53, 62), 5: (0, 72, 229), 6: (0, 83, 482), 7: (0, 154, 420), 8: (0, 188, 830), 9: (17, 315, 352),
+    10: (0, 511, 580), 11: (11, 536, 699), 12: (22, 580, 1241), 13: (0, 763, 1190), 14: (0, 858, 1498),
+    15: (0, 1000, 2006), 16: (26, 969, 1907), 17: (5, 1273, 2036), 18: (13, 1553, 2833), 19: (7, 1508, 2917),
+    20: (0, 1699, 2905),
+}  # fmt: skip
+SLIDES_COLUMNS = {
+    "slides_error": "slides' error %",
+    "slides_vns": "slides' VNS time",
+    "slides_exact": "slides' exact time",
+}
+# On the UCI sets they give the error alone, for each p.
 SLIDES_UCI = {
     "vowels": (381.48, None, None),
     "glass": (0.47, 0.66, 0.87),
@@ -29,29 +45,29 @@ SLIDES_UCI = {
 }
 
 
-def _case(scope: Scope, instance: Instance, slides: float | None, limit: float = 4) -> Case:
-    if slides is not None and not scope.quick:
-        instance = tagged(instance, slides_error=float(slides))
+def _case(scope: Scope, instance: Instance, slides: Sequence[float | None], limit: float = 10) -> Case:
+    if not scope.quick:
+        instance = tagged(instance, **dict(zip(SLIDES_COLUMNS, slides, strict=False)))
     limit = 1 if scope.quick else limit
     return Case(instance, [named_method("descent"), named_method("vns")], limit, reference=limit)
 
 
 def _by_n(scope: Scope) -> Iterator[Case]:
-    for n in (500, 1000) if scope.quick else range(4000, 20_001, 2000):
-        yield _case(scope, generated("NDC", n, 6).norm(2), 0)
+    for n in (500, 1000) if scope.quick else SLIDES_BY_N:
+        yield _case(scope, generated("NDC", n, 6).norm(2), SLIDES_BY_N.get(n, ()))
 
 
 def _by_d(scope: Scope) -> Iterator[Case]:
-    for d in (4, 5) if scope.quick else range(4, 21):
+    for d in (4, 5) if scope.quick else SLIDES_BY_D:
         for p in NORMS if d % 4 == 0 else (2,):
             instance = generated("NDC", 300 if scope.quick else 2000, d).norm(p)
-            yield _case(scope, instance, SLIDES_BY_D.get(d, 0) if p == 2 else None)
+            yield _case(scope, instance, SLIDES_BY_D[d] if p == 2 else ())
 
 
 def _on_uci(scope: Scope) -> Iterator[Case]:
     for source in uci(scope):
         for p, slides in zip(NORMS, SLIDES_UCI.get(source.name, (None,) * 3), strict=True):
-            yield _case(scope, source.norm(p), slides, 12 if source.name == "vowels" else 4)
+            yield _case(scope, source.norm(p), [slides], 20 if source.name == "vowels" else 10)
 
 
 def _errors(frame: pd.DataFrame, _: Sequence[Record]) -> list[Table]:
@@ -64,8 +80,8 @@ def _errors(frame: pd.DataFrame, _: Sequence[Record]) -> list[Table]:
                 row["exact s"] = tables.time_or_gap(own)
             else:
                 row |= {f"{method} error %": 100 * own["excess"].mean(), f"{method} s": own["seconds"].mean()}
-        rows.append(row | {"slides' error %": first.get("slides_error")})
-    note = "The slides' instances are of the same size, but need not be the same data."
+        rows.append(row | {heading: first.get(tag) for tag, heading in SLIDES_COLUMNS.items()})
+    note = "The slides' instances are of the same size, but need not be the same data. Their times have no stated unit."
     return [Table.of("Heuristic error and time", rows, note), tables.summary(frame)]
 
 

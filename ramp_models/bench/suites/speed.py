@@ -1,9 +1,11 @@
 """Each feature's speed beside a peer or a baseline, and how time and memory grow."""
 
 import math
+from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from functools import partial
+from itertools import product
 from typing import Any
 
 import numpy as np
@@ -16,7 +18,7 @@ from ramp_models.bench.contenders import files, planes
 from ramp_models.bench.records import Record
 from ramp_models.bench.scores import charged_seconds
 from ramp_models.bench.subjects import Grid, Points
-from ramp_models.bench.suites.instances import Source, generated, real_training_sets, tagged
+from ramp_models.bench.suites.instances import Source, first_folds, generated, real_training_sets, tagged
 from ramp_models.bench.suites.study import Scope, Study
 from ramp_models.bench.tables import Table
 
@@ -85,17 +87,44 @@ def _feature_tables(frame: pd.DataFrame, _: Sequence[Record]) -> list[Table]:
     return [Table.of("Beside the peers", rows, note)]
 
 
+def _small_fits(scope: Scope) -> Iterator[Case]:
+    methods = [Method("estimator", planes.estimator, kind="RampLossClassifier"), SVC, DESCENT]
+    methods += _pair("CV estimator", "grid search", planes.cross_validation)
+    return (Case(source.ramp(), methods, 20, range(3)) for source in first_folds(scope))
+
+
+def _small_fit_tables(frame: pd.DataFrame, _: Sequence[Record]) -> list[Table]:
+    rows = []
+    for instance, runs in tables.groups(frame, "instance"):
+        ms = defaultdict(lambda: np.nan, 1000 * runs.groupby("method")["seconds"].median())
+        cost = defaultdict(lambda: np.nan, runs.groupby("method")["objective"].mean())
+        rows.append({
+            "set": instance, "fit ms": ms["estimator"], "fit / LinearSVC": ms["estimator"] / ms["LinearSVC"],
+            "over descent %": 100 * (cost["estimator"] / cost["descent"] - 1),
+            "CV ms": ms["CV estimator"], "CV / grid search": ms["CV estimator"] / ms["grid search"],
+        })  # fmt: skip
+    return [
+        _with_totals("The default estimators", rows, "The grid search is of LinearSVC, over the same 9 values of C.")
+    ]
+
+
+def _with_totals(title: str, rows: list[dict[str, Any]], note: str) -> Table:
+    numbers = pd.DataFrame(rows).drop(columns="set")
+    return Table.of(title, [*rows, *({"set": name, **numbers.agg(name)} for name in ("mean", "max"))], note)
+
+
 def _grid(source: Source, form: str) -> Grid:
     X, y = source.points()
+    if form == "flipped":
+        y = np.where(np.random.default_rng(SEED).permutation(len(y)) < 0.05 * len(y), -y, y)
     return Grid(sparse.csr_array(X) if form == "sparse" else X, y)
 
 
-def _paths(scope: Scope) -> Iterator[Case]:
+def _paths(sources: Callable[[Scope], Iterator[Source]], forms: Sequence[str], scope: Scope) -> Iterator[Case]:
     methods = [Method("ramp_path", planes.path), Method("LinearSVC", planes.linear_svc_path)]
     methods.append(Method("separate fits", planes.separate_fits))
-    for source in real_training_sets(scope):
-        for form in ("dense", "sparse"):
-            yield Case(Instance(f"{source.name} {form}", partial(_grid, source, form)), methods, 120)
+    for source, form in product(sources(scope), forms):
+        yield Case(Instance(f"{source.name} {form}", partial(_grid, source, form)), methods, 120)
 
 
 def _path_tables(frame: pd.DataFrame, records: Sequence[Record]) -> list[Table]:
@@ -107,9 +136,9 @@ def _path_tables(frame: pd.DataFrame, records: Sequence[Record]) -> list[Table]:
         rows.append(
             {"set": instance, **{f"{method} s": value for method, value in seconds.items()}}
             | {"path / LinearSVC": seconds.get("ramp_path", np.nan) / seconds.get("LinearSVC", np.nan)}
-            | {"worst over separate fits %": 100 * np.max(path / alone - 1)}
+            | {"mean over %": 100 * np.mean(path / alone - 1), "worst over %": 100 * np.max(path / alone - 1)}
         )
-    return [Table.of("25 values of C", rows, "LinearSVC runs with dual=False.")]
+    return [_with_totals("25 values of C", rows, "Over is the path's excess over separate fits.")]
 
 
 def _sparse_points(n: int, d: int) -> Points:
@@ -172,11 +201,32 @@ def _overhead_tables(frame: pd.DataFrame, _: Sequence[Record]) -> list[Table]:
     return [Table.of("What the runner adds to a run", [row], "From one stored run to the next; valid for --jobs 1.")]
 
 
+def _first_run(scope: Scope) -> Iterator[Case]:
+    fit, variant = "RampLossClassifier().fit(X, y)", "RampLoss(X, y, penalty='l1', max_features=2)"
+    problems = "RampLoss(X, y)", variant, "HardMargin(X, y)", "LinearSeparation(X, y)", "NormSeparation(X, y)"
+    proofs = [f"solve(rm.{problem})" for problem in problems]
+    for name, calls in {"a first proof": proofs[:1], "a first fit, and later calls": [fit, *proofs]}.items():
+        yield Case(Instance(name, partial(tuple, calls)), [Method("cold", files.first_calls)], 200)
+
+
+def _first_run_tables(_: pd.DataFrame, records: Sequence[Record]) -> list[Table]:
+    rows = [
+        {"case": record.instance, "call": call, "seconds": seconds}
+        for record in records
+        for call, seconds in record.measures.items()
+        if call != "peak_mb"
+    ]
+    return [Table.of("From an empty cache", rows, "Each call is in a new process, whose start is counted.")]
+
+
 SPEED = (
     Study("features", "the library, the estimators and the command", _features, _feature_tables),
-    Study("path", "the regularisation path", _paths, _path_tables),
+    Study("small-fits", "the estimators on small real sets", _small_fits, _small_fit_tables),
+    Study("small-path", "the path with 5% of labels flipped", partial(_paths, first_folds, ["flipped"]), _path_tables),
+    Study("path", "the regularisation path", partial(_paths, real_training_sets, ["dense", "sparse"]), _path_tables),
     Study("growth", "one ramp fit as the data grows", _growth, _growth_tables),
     Study("loading", "building and loading a large model", _loading, _loading_tables),
     Study("deadline", "large data under a time limit", _deadline, _deadline_tables),
     Study("overhead", "the runner itself", _overhead, _overhead_tables),
+    Study("first-run", "compiling the kernels", _first_run, _first_run_tables, on_request=True),
 )
