@@ -35,7 +35,8 @@ def groups(frame: pd.DataFrame, by: str | list[str]) -> list[tuple[Any, pd.DataF
 
 def _instances(frame: pd.DataFrame) -> list[tuple[str, pd.DataFrame]]:
     """Each instance's runs, under its name without the folders that all the names share."""
-    folder = re.sub(r"[^/\\]*$", "", commonprefix(frame["instance"].tolist()).partition(" ")[0])
+    start = commonprefix(frame["instance"].tolist())  # noqa: RUF071 (names need not be paths)
+    folder = re.sub(r"[^/\\]*$", "", start.partition(" ")[0])
     return [(name.removeprefix(folder), runs) for name, runs in groups(frame, "instance")]
 
 
