@@ -170,10 +170,9 @@ class Gurobi(Session):
             return False
         model.ObjCon = program.offset
         if len(edits.costs):
-            model.setAttr("Obj", self._columns, program.cost.tolist())
+            self._x.Obj = program.cost
         if len(edits.bounds):
-            model.setAttr("LB", self._columns, program.lower.tolist())
-            model.setAttr("UB", self._columns, program.upper.tolist())
+            self._x.LB, self._x.UB = program.lower, program.upper
         if len(edits.sides) or len(edits.entries):
             (places, senses, sides), entries = self._sensed.edited(rows, edits)
             changed = [self._rows[place] for place in places]
@@ -203,7 +202,7 @@ class Gurobi(Session):
             raise
 
     def _values(self, attribute: str) -> Floats:
-        return np.array(self._model.getAttr(attribute, self._columns))
+        return np.array(self._x.getAttr(attribute))
 
     def _continuous(self, settings: Settings) -> Outcome:
         model = self._model
@@ -214,9 +213,9 @@ class Gurobi(Session):
         outcome, duals, reduced = read(model, settings), None, None
         try:
             if outcome.stop is Stop.GAP:
-                duals, reduced = self._sensed.gathered(model.getAttr("Pi", self._rows)), self._values("RC")
+                duals, reduced = self._sensed.gathered(model.getAttr("Pi")), self._values("RC")
             elif outcome.stop is Stop.INFEASIBLE:
-                duals = -self._sensed.gathered(model.getAttr("FarkasDual", self._rows))
+                duals = -self._sensed.gathered(model.getAttr("FarkasDual"))
         except gurobipy.GurobiError:
             pass  # the barrier method does not always leave them
         x = self._values("X") if model.SolCount else None
