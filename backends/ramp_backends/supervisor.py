@@ -67,7 +67,7 @@ class Worker(_Outbox):
             stderr=self._log,
             env={**os.environ, **variables, "PYTHONPATH": os.pathsep.join(import_path())},
             # Ctrl-C reaches the caller alone, which then stops the worker in order.
-            start_new_session=True,
+            process_group=0,
             creationflags=getattr(subprocess, "CREATE_NEW_PROCESS_GROUP", 0),
         )
         super().__init__(cast(IO[bytes], self._process.stdin))
