@@ -1,8 +1,13 @@
 """Errors whose messages give the cause, then the remedy."""
 
+import re
 from typing import Any
 
 from ramp_backends.credentials import redacted
+
+
+def shows_lack_of_memory(last_words: str) -> bool:
+    return bool(re.search("bad_alloc|MemoryError|(out of|insufficient|not enough) memory", last_words, re.IGNORECASE))
 
 
 class BackendError(Exception):
@@ -21,6 +26,10 @@ class Unsupported(BackendError, ValueError):
     @classmethod
     def option(cls, engine: str, name: str, value: object) -> "Unsupported":
         return cls(f"{engine} has no option {name!r} that takes the value {redacted({name: value})[name]!r}")
+
+    @classmethod
+    def memory(cls) -> "Unsupported":
+        return cls("the engine's memory ran out on this model: use fewer points or features, or the heuristic")
 
 
 class LicenceLimit(BackendError, ValueError):

@@ -19,7 +19,7 @@ import cloudpickle
 from ramp_backends.adapter import Outcome, Settings, Stop
 from ramp_backends.credentials import scrubbed, secrets_in
 from ramp_backends.edits import patch
-from ramp_backends.errors import BackendError, EngineFailure
+from ramp_backends.errors import BackendError, EngineFailure, Unsupported, shows_lack_of_memory
 from ramp_backends.program import Floats, Program, Rows
 from ramp_backends.registry import Engine, Feature
 from ramp_backends.supervisor import Worker, WorkerEnded, import_path
@@ -161,12 +161,16 @@ class Remote:
             self._attend(worker, job)
         except WorkerEnded as ended:
             last_words = scrubbed(worker.log().decode(errors="replace"), self._secrets)[-400:].strip()
+            if shows_lack_of_memory(last_words):
+                raise Unsupported.memory() from None
             raise EngineFailure(f"the engine crashed with exit status {ended.status}: {last_words}") from None
         finally:
             if job.answer is None or (opening is not None and job.answer[0] == "_error"):
                 self._worker = self._program = None
                 worker.close()
-        kind, content = job.answer or ("_value", None)
+        if job.answer is None:
+            return None
+        kind, content = job.answer
         if kind == "_error":
             content.args = tuple(scrubbed(str(part), self._secrets) for part in content.args)
             raise content

@@ -20,6 +20,7 @@ from importlib import import_module
 from typing import IO, Any, NoReturn, cast
 
 _ENDED = object()
+_AT_ONCE = 2**16  # bytes that a pipe takes without a reader, on Linux
 
 
 class WorkerEnded(Exception):
@@ -49,7 +50,9 @@ class _Outbox:
 
     def send(self, message: object) -> None:
         """From any thread. A message to a process that has ended is dropped: the reading side reports that."""
-        data = pickle.dumps(message, protocol=5)
+        self._write(pickle.dumps(message, protocol=5))
+
+    def _write(self, data: bytes) -> None:
         with self._sending, suppress(OSError, ValueError):
             self._pipe.write(data)
             self._pipe.flush()
@@ -72,7 +75,25 @@ class Worker(_Outbox):
         )
         super().__init__(cast(IO[bytes], self._process.stdin))
         self._messages: queue.SimpleQueue[Any] = queue.SimpleQueue()
+        self._ordering = threading.Lock()
+        self._writer: threading.Thread | None = None
         threading.Thread(target=self._collect, daemon=True).start()
+
+    def send(self, message: object) -> None:
+        """A long message is written by a thread, so that a worker which is slow to read holds up no time limit."""
+        data = pickle.dumps(message, protocol=5)
+        with self._ordering:
+            earlier = self._writer if self._writer is not None and self._writer.is_alive() else None
+            if earlier is None and len(data) < _AT_ONCE:
+                self._write(data)
+            else:
+                self._writer = threading.Thread(target=self._write_after, args=[earlier, data], daemon=True)
+                self._writer.start()
+
+    def _write_after(self, earlier: threading.Thread | None, data: bytes) -> None:
+        if earlier is not None:
+            earlier.join()
+        self._write(data)
 
     def _collect(self) -> None:
         try:

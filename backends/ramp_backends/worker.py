@@ -13,7 +13,7 @@ from typing import Any
 
 from ramp_backends.adapter import Log, Monitor, Outcome, Settings
 from ramp_backends.edits import patched
-from ramp_backends.errors import BackendError, EngineFailure
+from ramp_backends.errors import BackendError, EngineFailure, Unsupported, shows_lack_of_memory
 from ramp_backends.loaded import Loaded
 from ramp_backends.program import Floats, Program, Rows
 from ramp_backends.registry import Engine
@@ -74,6 +74,8 @@ def _move_to(variables: dict[str, str], folder: str | None, path: list[str]) -> 
 def _as_backend_error(error: Exception) -> BackendError:
     if isinstance(error, BackendError):
         return error
+    if isinstance(error, MemoryError) or shows_lack_of_memory(str(error)):
+        return Unsupported.memory()
     failure = EngineFailure(f"the engine failed with {type(error).__name__}: {error}")
     failure.add_note("".join(traceback.format_tb(error.__traceback__)))
     return failure
@@ -119,7 +121,9 @@ class _Server:
         if name != "close":
             return getattr(self._host, name)(monitor, *arguments)
         host, self._host = self._host, None
-        return host and host.close()
+        if host is not None:
+            host.close()
+        return None
 
     def _answer(self, name: str, monitor: Monitor, opening: Any, arguments: Any) -> None:
         if name == "import":
