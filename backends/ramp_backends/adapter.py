@@ -34,7 +34,8 @@ class Stop(StrEnum):
 class Settings:
     """One run's controls. `deadline` is on the clock of `time.monotonic`.
 
-    `light` marks one of many small integer programs, on which an engine should skip what only pays on hard ones.
+    `light` marks one of many small programs. An engine should then skip what only pays on hard ones, such as
+    presolving, and need not give reduced costs.
     """
 
     deadline: float = math.inf
@@ -78,6 +79,7 @@ class Outcome:
 
     `duals` has the objective's derivative by each row's active side, so it is positive on a lower side. For an
     infeasible linear program it is a Farkas ray with the same signs. `pool` holds the solutions that the engine kept.
+    `limit` names the limit behind `Stop.OTHER`, as in "solution limit".
     """
 
     stop: Stop
@@ -90,6 +92,7 @@ class Outcome:
     duals: Floats | None = None
     reduced_costs: Floats | None = None
     pool: tuple[Floats, ...] = ()
+    limit: str | None = None
 
 
 class Log:

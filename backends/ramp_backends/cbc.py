@@ -13,7 +13,7 @@ from ramp_backends.coin import arrays, cbc, copied, doubles, ffi, ints
 from ramp_backends.credentials import redacted
 from ramp_backends.errors import Unsupported
 from ramp_backends.program import Program
-from ramp_backends.session import POOL_SIZE, Session
+from ramp_backends.session import POOL_SIZE, Session, under_raw_cutoff
 
 _FINAL = 3  # the kind of progress event whose figures may have the wrong sign
 _LIGHT = {"heur": "off", "cuts": "off", "preprocess": "off"}
@@ -24,6 +24,7 @@ _VERDICTS = {
     "isContinuousUnbounded": Stop.UNBOUNDED,
     "isNodeLimitReached": Stop.NODE_LIMIT,
     "isSecondsLimitReached": Stop.TIME_LIMIT,
+    "isSolutionLimitReached": Stop.OTHER,
 }
 
 
@@ -79,7 +80,7 @@ def _run(model: Any, program: Program, monitor: Monitor, scale: float) -> int:
 def _read(model: Any, program: Program, settings: Settings, scale: float, nodes: int) -> Outcome:
     status = next((test for test in _VERDICTS if getattr(cbc, f"Cbc_{test}")(model)), "stopped")
     stop = _VERDICTS.get(status, Stop.OTHER if settings.seconds_left() > 0 else Stop.TIME_LIMIT)
-    bound, x, pool = -math.inf, None, ()
+    bound, x = -math.inf, None
     if not program.integer.any():
         if stop is not Stop.GAP:
             return Outcome(stop, status)
@@ -93,9 +94,10 @@ def _read(model: Any, program: Program, settings: Settings, scale: float, nodes:
         bound = cbc.Cbc_getBestPossibleObjValue(model)
     if (saved := cbc.Cbc_numberSavedSolutions(model)) or stop is Stop.GAP:
         x = copied(cbc.Cbc_getColSolution(model), program.columns)
-        pool = tuple(copied(cbc.Cbc_savedSolution(model, k), program.columns) for k in range(min(saved, POOL_SIZE)))
+    pool = tuple(copied(cbc.Cbc_savedSolution(model, k), program.columns) for k in range(min(saved, POOL_SIZE)))
     bound = bound / scale + program.offset if abs(bound) < 1e19 else -math.inf
-    return Outcome(stop, status, x, bound, nodes, pool=pool)
+    limit = "solution limit" if status == "isSolutionLimitReached" else None
+    return Outcome(stop, status, x, bound, nodes, pool=pool, limit=limit)
 
 
 def _start_accepted(log: str, stop: Stop) -> bool | None:
@@ -125,7 +127,7 @@ class Cbc(Session):
         if "Exiting because of the error" in log:
             complaint = re.search(r"(Unrecognized|Illegal|.*valid).*", log)
             raise Unsupported(f"CBC refused the options {redacted(self.options)}: {complaint[0] if complaint else log}")
-        outcome = _read(model, program, settings, scale, nodes)
+        outcome = under_raw_cutoff(_read(model, program, settings, scale, nodes), settings, "cuto", "cutof", "cutoff")
         accepted = None if settings.start is None else _start_accepted(log, outcome.stop)
         return replace(outcome, stop=Stop.INTERRUPT if monitor.stopped else outcome.stop, start_accepted=accepted)
 

@@ -52,7 +52,7 @@ class Clp(Session):
         if len(edits.sides):
             clp.Clp_chgRowLower(model, limits(rows.lower))
             clp.Clp_chgRowUpper(model, limits(rows.upper))
-        self._method = "dual" if len(edits.bounds) or len(edits.sides) else "primal"
+        self._method = "primal" if edits.costs_alone(rows) else "dual"
         return True
 
     def _ray(self, program: Program) -> Floats | None:
@@ -79,10 +79,10 @@ class Clp(Session):
         clp.Clp_setLogLevel(model, int(settings.verbose))
         clp.Clp_setPrimalTolerance(model, min(settings.integrality, 1e-7))
         clp.Clp_setMaximumSeconds(model, settings.seconds_left())
-        if self._method == "initial":
+        if self._method == "initial" and not settings.light:
             clp.Clp_initialSolve(model)
         else:
-            (clp.Clp_dual if self._method == "dual" else clp.Clp_primal)(model, 0)
+            (clp.Clp_primal if self._method == "primal" else clp.Clp_dual)(model, 0)
         outcome = self._read(program)
         if outcome.duals is not None or outcome.stop is Stop.TIME_LIMIT:
             return outcome

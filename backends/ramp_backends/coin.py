@@ -4,16 +4,18 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from mip.cbc import cbclib, ffi, libfile
+from mip import cbc as binding
 from numpy.typing import NDArray
 
 from ramp_backends.program import Floats, Program
 
+ffi: Any = binding.ffi
 _LOAD = "void *, int, int, int *, int *, double *, double *, double *, double *, double *, double *"
 ffi.cdef(
     f"""
     void Cbc_loadProblem({_LOAD}); void Clp_loadProblem({_LOAD});
     int Cbc_getNodeCount(void *); int Cbc_isNodeLimitReached(void *); int Cbc_isSecondsLimitReached(void *);
+    int Cbc_isSolutionLimitReached(void *);
     void *Clp_newModel(); void Clp_deleteModel(void *);
     void Clp_chgObjCoefficients(void *, double *);
     void Clp_chgColumnLower(void *, double *); void Clp_chgColumnUpper(void *, double *);
@@ -29,8 +31,9 @@ ffi.cdef(
     """,
     override=True,
 )
-cbc: Any = cbclib
-clp: Any = ffi.dlopen(str(Path(libfile).with_name(Path(libfile).name.replace("Cbc", "Clp"))))
+cbc: Any = binding.cbclib
+_library = Path(binding.libfile)
+clp: Any = ffi.dlopen(str(_library.with_name(_library.name.replace("Cbc", "Clp"))))
 _INFINITY = np.finfo(np.float64).max
 
 

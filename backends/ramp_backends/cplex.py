@@ -20,7 +20,7 @@ from ramp_backends.errors import LicenceLimit, Unsupported
 from ramp_backends.program import Program, Rows
 from ramp_backends.registry import CPLEX_CAP
 from ramp_backends.senses import SensedRows
-from ramp_backends.session import POOL_SIZE, Session, kinds, listed
+from ramp_backends.session import POOL_SIZE, Session, kinds, listed, under_raw_cutoff
 
 _SIZE_LIMIT = 1016
 _CODES = {
@@ -33,6 +33,14 @@ _CODES = {
     Stop.PRECISION: (5, 6, 20, 21, 22, 24, 109, 110, 115),
 }
 _STOPS = {code: stop for stop, codes in _CODES.items() for code in codes}
+_LIMITS = {
+    10: "iteration limit",
+    12: "cutoff",
+    104: "solution limit",
+    **dict.fromkeys((25, 131, 132), "deterministic time limit"),
+    **dict.fromkeys((111, 112, 116, 117), "memory limit"),
+}
+_AUTOMATIC, _PRIMAL = 0, 1
 
 
 def parameters(program: Program, settings: Settings) -> dict[str, Any]:
@@ -49,6 +57,7 @@ def parameters(program: Program, settings: Settings) -> dict[str, Any]:
         "randomseed": settings.seed,
         "mip.strategy.heuristicfreq": -int(settings.light),
         "mip.limits.cutpasses": -int(settings.light),
+        "preprocessing.presolve": int(integer or not settings.light),
     }
     return settings.overriding(chosen)
 
@@ -58,12 +67,12 @@ def read(model: Any, settings: Settings) -> Outcome:
     solution, code = model.solution, model.solution.get_status()
     stop = _STOPS.get(code, Stop.OTHER)
     if code < 100:
-        return Outcome(stop, str(code), bound=solution.get_objective_value() if stop is Stop.GAP else -math.inf)
-    if stop is Stop.INFEASIBLE and "mip.tolerances.uppercutoff" in settings.options:
-        stop = Stop.OTHER  # the caller knows nothing of that cutoff
+        bound = solution.get_objective_value() if stop is Stop.GAP else -math.inf
+        return Outcome(stop, str(code), bound=bound, limit=_LIMITS.get(code))
     bound = -math.inf if stop is Stop.PRECISION else solution.MIP.get_best_objective()
     nodes = solution.progress.get_num_nodes_processed()
-    return Outcome(stop, str(code), bound=bound if abs(bound) < 1e19 else -math.inf, nodes=nodes)
+    outcome = Outcome(stop, str(code), None, bound if abs(bound) < 1e19 else -math.inf, nodes, limit=_LIMITS.get(code))
+    return under_raw_cutoff(outcome, settings, "mip.tolerances.uppercutoff")
 
 
 def check_licence(error: BaseException, program: Program) -> None:
@@ -84,8 +93,9 @@ class _Progress:
         if context.in_relaxation():
             return self._cut(context)
         if (objective := context.get_incumbent_objective()) < self._best:
-            self._best = objective
-            self._monitor.incumbent(context.get_incumbent())
+            with suppress(CplexSolverError):  # beside quadratic rows, a point's value can be known before the point
+                self._monitor.incumbent(context.get_incumbent())
+                self._best = objective
         nodes = context.get_long_info(context.info.node_count)
         return self._monitor.bound(context.get_double_info(context.info.best_bound), nodes)
 
@@ -102,29 +112,35 @@ class _Progress:
 class Cplex(Session):
     def __init__(self, options: Mapping[str, Any]) -> None:
         super().__init__(options)
-        self._model: Any = None
+        self._model = cplex.Cplex()
+        self._log_to(None)
+        self._aborter = self._model.use_aborter(cplex.Aborter())
 
     def load(self, program: Program) -> None:
-        self.close()
-        model = self._model = cplex.Cplex()
-        self._parameters, self._sensed = {}, SensedRows("GLE")
-        self._log_to(None)
-        self._aborter = model.use_aborter(cplex.Aborter())
-        types = "".join(kinds(program)) if program.integer.any() else ""  # any types at all make it a MIP
-        lower, upper = _finite(program.lower).tolist(), _finite(program.upper).tolist()
-        model.variables.add(obj=program.cost.tolist(), lb=lower, ub=upper, types=types)
+        model, self._sensed, self._primal = self._model, SensedRows("GLE"), False
+        model.set_callback(None, 0)
+        matrix, senses, sides = self._sensed.extend(program.rows)
+        matrix = matrix.tocsc()
+        entries = (part.tolist() for part in (matrix.indptr[:-1], np.diff(matrix.indptr), matrix.indices, matrix.data))
+        bounds = _finite(program.lower).tolist(), _finite(program.upper).tolist()
+        objective = model.objective.sense.minimize, program.cost.tolist()
+        model.copylp(program.columns, len(sides), *objective, sides.tolist(), "".join(senses), *entries, *bounds)
         model.objective.set_offset(program.offset)
+        if program.integer.any():  # any types at all make it a MIP
+            model.variables.set_types(list(enumerate(kinds(program).tolist())))
         if program.squares.any():
             model.objective.set_quadratic((2 * program.squares).tolist())
-        self._add(program.rows)
-        switched = program.rows[program.rows.switched]
-        sides = listed(switched.lower, switched.switch, switched.when)
-        for terms, (side, switch, when) in zip(switched.entries(), sides, strict=True):
-            model.indicator_constraints.add(list(terms), "G", side, switch, complemented=int(not when))
+        if program.rows.switched.any():
+            self._add_indicators(program.rows[program.rows.switched])
         for row in program.quadratic_rows:
             linear = [[], []] if row.epigraph is None else [[int(row.epigraph)], [-1.0]]
             squares = [row.columns.tolist(), row.columns.tolist(), row.weights.tolist()]
             model.quadratic_constraints.add(linear, squares, "L", float(_finite(row.upper)))
+
+    def _add_indicators(self, rows: Rows) -> None:
+        sides = listed(rows.lower, rows.switch, rows.when)
+        for terms, (side, switch, when) in zip(rows.entries(), sides, strict=True):
+            self._model.indicator_constraints.add(list(terms), "G", side, switch, complemented=int(not when))
 
     def _log_to(self, stream: Any) -> None:
         model, self._stream = self._model, stream
@@ -141,6 +157,7 @@ class Cplex(Session):
         if not self._sensed.can_take(rows, edits):
             return False
         model.objective.set_offset(program.offset)
+        self._primal = edits.costs_alone(rows) and not program.integer.any()
         if len(at := edits.costs):
             model.objective.set_linear(listed(at, program.cost[at]))
         if len(at := edits.bounds):
@@ -164,7 +181,9 @@ class Cplex(Session):
             self._log_to(stream)
         if settings.verbose:
             self._show_log()
-        for name, value in self.changed(parameters(program, settings)):
+        for name, value in self.changed(
+            {"lpmethod": _PRIMAL if self._primal else _AUTOMATIC} | parameters(program, settings)
+        ):
             try:
                 functools.reduce(getattr, name.split("."), model.parameters).set(value)
             except (AttributeError, TypeError, OverflowError, CplexError):
@@ -188,7 +207,8 @@ class Cplex(Session):
         self._model.solve()
         solution, outcome, duals, reduced = self._model.solution, read(self._model, settings), None, None
         if outcome.stop is Stop.GAP:
-            duals, reduced = self._sensed.gathered(solution.get_dual_values()), np.array(solution.get_reduced_costs())
+            duals = self._sensed.gathered(solution.get_dual_values())
+            reduced = None if settings.light else np.array(solution.get_reduced_costs())
         elif outcome.stop is Stop.INFEASIBLE and solution.get_method() == solution.method.dual:
             with suppress(CplexSolverError):  # presolving leaves no ray
                 duals = self._sensed.gathered(solution.advanced.dual_farkas()[0])
@@ -214,9 +234,7 @@ class Cplex(Session):
         return replace(read(model, settings), x=x, pool=pool)
 
     def close(self) -> None:
-        if self._model is not None:
-            self._model.end()
-        self._model = None
+        self._model.end()
 
 
 def session_for(program: Program, settings: Settings) -> type[Session]:

@@ -10,10 +10,11 @@ from scipy import sparse
 from ramp_backends.program import Floats, Integers, Mask, Program, QuadraticRow, Rows
 
 _NONE: Integers = np.empty(0, dtype=np.intp)
+_FEW_ENTRIES = 100  # beyond these and half of the matrix, a load is quicker, and the basis says little
 
 
 def _differences(old: NDArray[Any], new: NDArray[Any]) -> Integers:
-    return _NONE if old is new else (old != new[: len(old)]).nonzero()[0]
+    return _NONE if old is new else np.flatnonzero(np.not_equal(old, new[: len(old)]))
 
 
 def _either(old: Program | Rows, new: Program | Rows) -> Integers:
@@ -73,6 +74,8 @@ class Edits:
         if not _keeps_structure(old, new):
             return None
         rows, entries = new.rows, _differences(old.rows.matrix.data, new.rows.matrix.data)
+        if len(entries) > _FEW_ENTRIES + rows.matrix.nnz / 2:
+            return None
         edits = cls(
             _differences(old.cost, new.cost), _either(old, new), _either(old.rows, rows), entries, len(old.rows)
         )
@@ -81,6 +84,10 @@ class Edits:
             if rows.switched[touched].any() or (zero_one(old) & ~zero_one(new)).any():
                 return None
         return edits
+
+    def costs_alone(self, rows: Rows) -> bool:
+        """Then the last basis is still feasible, and the primal simplex method can go on from it."""
+        return not (len(self.bounds) or len(self.sides) or len(self.entries) or len(rows) > self.kept_rows)
 
     def coefficients(self, rows: Rows) -> tuple[Integers, Integers, Floats]:
         """The row, column and new value of each changed entry."""

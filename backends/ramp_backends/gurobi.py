@@ -18,7 +18,7 @@ from ramp_backends.errors import EngineFailure, LicenceLimit, Unsupported
 from ramp_backends.program import Floats, Program, Rows
 from ramp_backends.registry import GUROBI_CAP
 from ramp_backends.senses import SensedRows
-from ramp_backends.session import POOL_SIZE, Session, branches, kinds
+from ramp_backends.session import POOL_SIZE, Session, branches, kinds, under_raw_cutoff
 
 _BEFORE_START = re.compile(
     "wls|cloud|cs|computeserver|server|tokenserver|tsport|licenseid|username|memlimit|threadlimit|record|guroparisv"
@@ -35,6 +35,14 @@ _STOPS = {
     GRB.NUMERIC: Stop.PRECISION,
     GRB.SUBOPTIMAL: Stop.PRECISION,
 }
+_LIMITS = {
+    GRB.SOLUTION_LIMIT: "solution limit",
+    GRB.ITERATION_LIMIT: "iteration limit",
+    GRB.USER_OBJ_LIMIT: "objective target",
+    GRB.WORK_LIMIT: "work limit",
+    GRB.MEM_LIMIT: "memory limit",
+}
+_AUTOMATIC, _PRIMAL, _DUAL = -1, 0, 1
 
 
 def _precedes_start(name: str) -> bool:
@@ -83,7 +91,8 @@ def parameters(program: Program, settings: Settings) -> dict[str, Any]:
         "Threads": settings.threads or 0,
         "Seed": settings.seed,
         "Heuristics": 0.0 if settings.light else 0.05,
-        "Cuts": 0 if settings.light else -1,
+        "Cuts": 0 if settings.light else _AUTOMATIC,
+        "Presolve": 0 if settings.light and not tree else _AUTOMATIC,
     }
     return {name: value for name, value in settings.overriding(chosen).items() if not _precedes_start(name)}
 
@@ -92,12 +101,12 @@ def read(model: Any, settings: Settings) -> Outcome:
     """The stop, the bound and the nodes."""
     status = model.Status
     stop = _STOPS.get(status, Stop.OTHER)
-    if status == GRB.CUTOFF and any(name.lower() == "cutoff" for name in settings.options):
-        stop = Stop.OTHER  # the caller knows nothing of that cutoff
     bound = model.ObjVal if stop is Stop.GAP else -math.inf
     if model.IsMIP or model.NumQConstrs:
         bound = -math.inf if stop is Stop.PRECISION else getattr(model, "ObjBound", bound)
-    return Outcome(stop, str(status), bound=bound if abs(bound) < 1e30 else -math.inf, nodes=int(model.NodeCount))
+    bound = bound if abs(bound) < 1e30 else -math.inf
+    outcome = Outcome(stop, str(status), bound=bound, nodes=int(model.NodeCount), limit=_LIMITS.get(status))
+    return under_raw_cutoff(outcome, settings, "cutoff")
 
 
 def check_licence(error: BaseException, program: Program) -> None:
@@ -138,8 +147,9 @@ class Gurobi(Session):
         if self._model is not None:
             self._model.dispose()
         model = self._model = gurobipy.Model(env=self._licence.environment)
-        self._parameters = {}
-        x = self._x = model.addMVar(program.columns, program.lower, program.upper, program.cost, kinds(program))
+        self._parameters, self._primal = {}, False
+        types = kinds(program) if program.integer.any() else "C"
+        x = self._x = model.addMVar(program.columns, program.lower, program.upper, program.cost, types)
         if program.squares.any():
             model.setMObjective(sparse.diags_array(program.squares, format="csr"), program.cost, 0.0)
         model.ObjCon = program.offset
@@ -168,7 +178,7 @@ class Gurobi(Session):
         model, rows = self._model, program.rows
         if not self._sensed.can_take(rows, edits):
             return False
-        model.ObjCon = program.offset
+        model.ObjCon, self._primal = program.offset, edits.costs_alone(rows)
         if len(edits.costs):
             self._x.Obj = program.cost
         if len(edits.bounds):
@@ -186,11 +196,13 @@ class Gurobi(Session):
 
     def solve(self, program: Program, settings: Settings, monitor: Monitor) -> Outcome:
         model, tree = self._model, branches(program)
+        linear = not (tree or program.quadratic_rows or program.squares.any())
         own = {
             "OutputFlag": int(settings.verbose),
             "PreCrush": int(monitor.cuts is not None),
             "InfUnbdInfo": int(not tree),
             "QCPDual": int(not tree),
+            "Method": (_PRIMAL if self._primal else _DUAL if settings.light else _AUTOMATIC) if linear else _AUTOMATIC,
         }
         for name, value in self.changed(own | parameters(program, settings)):
             _set(model, name, value)
@@ -202,7 +214,7 @@ class Gurobi(Session):
             raise
 
     def _values(self, attribute: str) -> Floats:
-        return np.array(self._x.getAttr(attribute))
+        return np.array(self._model.getAttr(attribute))
 
     def _continuous(self, settings: Settings) -> Outcome:
         model = self._model
@@ -213,7 +225,8 @@ class Gurobi(Session):
         outcome, duals, reduced = read(model, settings), None, None
         try:
             if outcome.stop is Stop.GAP:
-                duals, reduced = self._sensed.gathered(model.getAttr("Pi")), self._values("RC")
+                duals = self._sensed.gathered(model.getAttr("Pi"))
+                reduced = None if settings.light else self._values("RC")
             elif outcome.stop is Stop.INFEASIBLE:
                 duals = -self._sensed.gathered(model.getAttr("FarkasDual"))
         except gurobipy.GurobiError:

@@ -14,10 +14,12 @@ from ramp_backends.adapter import Monitor, Outcome, Settings, Stop
 from ramp_backends.edits import Edits
 from ramp_backends.errors import EngineFailure, Unsupported
 from ramp_backends.program import Floats, Program
-from ramp_backends.session import POOL_SIZE, Session, listed
+from ramp_backends.session import POOL_SIZE, Session, listed, under_raw_cutoff
 
 _ERROR = highspy.HighsStatus.kError
 _NO_NODE_LIMIT = 2**31 - 1
+_DUAL, _PRIMAL = 1, 4
+_FEW_PIVOTS = 60  # up to which the primal method is the quicker after a change of costs
 _START_ACCEPTED = re.compile("feasibility of MIP solution.*: feasible|MIP start solution is feasible")
 _FOR_HARD_PROGRAMS = (
     "mip_heuristic_run_feasibility_jump",
@@ -36,6 +38,13 @@ _STOPS = {
     "kInterrupt": Stop.INTERRUPT,
     "kHighsInterrupt": Stop.INTERRUPT,
 } | dict.fromkeys(("kUnknown", "kNotset", "kPresolveError", "kSolveError", "kPostsolveError"), Stop.PRECISION)
+_LIMITS = {
+    "kSolutionLimit": "limit on solutions, leaves or stalling nodes",
+    "kIterationLimit": "iteration limit",
+    "kMemoryLimit": "memory limit",
+    "kObjectiveBound": "cutoff",
+    "kObjectiveTarget": "objective target",
+}
 
 
 @functools.lru_cache(maxsize=1)
@@ -53,12 +62,14 @@ def thresholds(program: Program) -> dict[str, Any]:
 
 
 def parameters(program: Program, settings: Settings, spent: float = 0.0) -> dict[str, Any]:
+    integer = program.integer.any()
     chosen: dict[str, Any] = {
         "time_limit": spent + settings.seconds_left(),
         "threads": settings.threads or 0,
         "random_seed": settings.seed,
+        "presolve": "off" if settings.light and not integer else "choose",
     }
-    if program.integer.any():
+    if integer:
         chosen |= dict.fromkeys(_FOR_HARD_PROGRAMS, not settings.light) | {
             "mip_max_nodes": _NO_NODE_LIMIT if settings.node_limit is None else settings.node_limit,
             "mip_rel_gap": settings.gap,
@@ -77,12 +88,15 @@ def read(status: str, info: Any, program: Program, settings: Settings) -> Outcom
     """The stop, the bound and the nodes."""
     stop, nodes = _STOPS.get(status, Stop.OTHER), max(info.mip_node_count, 0)
     if not program.integer.any():
-        return Outcome(stop, status, bound=info.objective_function_value if stop is Stop.GAP else -math.inf)
+        bound = info.objective_function_value if stop is Stop.GAP else -math.inf
+        return Outcome(stop, status, bound=bound, limit=_LIMITS.get(status))
     node_limit = settings.options.get("mip_max_nodes", settings.node_limit)
     if status == "kSolutionLimit" and node_limit is not None and nodes >= int(node_limit):  # one status for many limits
         stop = Stop.NODE_LIMIT
     searched = info.mip_node_count >= 0 and stop is not Stop.PRECISION
-    return Outcome(stop, status, bound=info.mip_dual_bound if searched else -math.inf, nodes=nodes)
+    bound = info.mip_dual_bound if searched else -math.inf
+    outcome = Outcome(stop, status, bound=bound, nodes=nodes, limit=_LIMITS.get(status))
+    return under_raw_cutoff(outcome, settings, "objective_bound")
 
 
 class Highs(Session):
@@ -90,6 +104,7 @@ class Highs(Session):
         super().__init__(options)
         self._highs = highspy.Highs()
         self._set("output_flag", False)
+        self._method = _DUAL
 
     def _set(self, name: str, value: Any) -> None:
         try:
@@ -100,6 +115,7 @@ class Highs(Session):
             raise Unsupported.option("HiGHS", name, value)
 
     def load(self, program: Program) -> None:
+        self._method = _DUAL
         for name, value in thresholds(program).items():
             self._set(name, value)
         rows, matrix = program.rows, program.rows.matrix
@@ -119,6 +135,8 @@ class Highs(Session):
             return False
         highs, rows = self._highs, program.rows
         appended = edits.appended(rows)
+        primal = edits.costs_alone(rows) and highs.getInfoValue("simplex_iteration_count")[1] <= _FEW_PIVOTS
+        self._method = _PRIMAL if primal else _DUAL
         if len(edits.entries) or appended is not None:
             self._set("small_matrix_value", thresholds(program)["small_matrix_value"])
         answers = [highs.changeObjectiveOffset(program.offset)]
@@ -141,7 +159,9 @@ class Highs(Session):
         spent = 0.0 if integer else self._highs.getRunTime()  # the simplex method's clock runs on between solves
         watched = integer and settings.start is not None  # only the log tells what became of the start
         output = {"output_flag": settings.verbose or watched or bool(self.options), "log_to_console": settings.verbose}
-        for name, value in self.changed(output | parameters(program, settings, spent)):
+        for name, value in self.changed(
+            output | {"simplex_strategy": self._method} | parameters(program, settings, spent)
+        ):
             self._set(name, value)
         return self._search(program, settings, monitor) if integer else self._pivot(program, settings)
 
@@ -154,7 +174,8 @@ class Highs(Session):
             status = highs.getModelStatus().name
         if status == "kOptimal":
             solution, bound = highs.getSolution(), highs.getObjectiveValue()
-            x, duals, reduced = map(np.array, (solution.col_value, solution.row_dual, solution.col_dual))
+            x, duals = np.array(solution.col_value), np.array(solution.row_dual)
+            reduced = None if settings.light else np.array(solution.col_dual)
             return Outcome(Stop.GAP, status, x, bound, root_bound=bound, duals=duals, reduced_costs=reduced)
         ray = highs.getDualRay()[2] if status == "kInfeasible" and highs.getDualRayExist()[1] else None
         return replace(read(status, highs.getInfo(), program, settings), x=self._point(), duals=ray)

@@ -32,6 +32,15 @@ _STOPS = {
     "terminate": Stop.INTERRUPT,
     "unknown": Stop.PRECISION,
 }
+_LIMITS = {
+    "sollimit": "solution limit",
+    "bestsollimit": "solution limit",
+    "stallnodelimit": "limit on stalling nodes",
+    "restartlimit": "restart limit",
+    "memlimit": "memory limit",
+    "primallimit": "objective target",
+    "duallimit": "objective target",
+}
 
 
 def parameters(program: Program, settings: Settings) -> dict[str, Any]:
@@ -52,7 +61,8 @@ def read(model: Any) -> Outcome:
     if model.getNTotalNodes() > 1 and abs(model.getDualboundRoot()) < 1e19:
         root = min(model.getDualboundRoot(), bound)
     bound = bound if abs(bound) < 1e19 and status != "unknown" else -math.inf
-    return Outcome(_STOPS.get(status, Stop.OTHER), status, bound=bound, nodes=model.getNTotalNodes(), root_bound=root)
+    stop, nodes = _STOPS.get(status, Stop.OTHER), model.getNTotalNodes()
+    return Outcome(stop, status, bound=bound, nodes=nodes, root_bound=root, limit=_LIMITS.get(status))
 
 
 def _finite(side: float) -> float | None:

@@ -2,12 +2,13 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Mapping
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from ramp_backends.adapter import Monitor, Outcome, Settings
+from ramp_backends.adapter import Monitor, Outcome, Settings, Stop
 from ramp_backends.edits import Edits, zero_one
 from ramp_backends.program import Program
 
@@ -51,6 +52,16 @@ def kinds(program: Program) -> NDArray[np.str_]:
 def branches(program: Program) -> bool:
     """Whether the program needs a search tree, as it has integers or a nonconvex row."""
     return bool(program.integer.any()) or any(row.lower > -np.inf for row in program.quadratic_rows)
+
+
+def under_raw_cutoff(outcome: Outcome, settings: Settings, *names: str) -> Outcome:
+    """The caller knows nothing of a cutoff among the raw options, beyond which the engine has not looked."""
+    given = [float(value) for name, value in settings.options.items() if name.lower() in names]
+    if not given:
+        return outcome
+    if outcome.stop in (Stop.INFEASIBLE, Stop.INFEASIBLE_OR_UNBOUNDED) or outcome.bound > min(given):
+        return replace(outcome, stop=Stop.OTHER, limit="cutoff", bound=-np.inf, root_bound=None)
+    return outcome
 
 
 def listed(*arrays: NDArray[Any]) -> Iterator[tuple[Any, ...]]:

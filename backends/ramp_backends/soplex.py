@@ -13,10 +13,28 @@ from ramp_backends.session import Session, listed
 
 _WALL_CLOCK = 2
 _INFINITY = 1e100
+_AT_LOWER, _BASIC, _AT_UPPER, _AT_ZERO = range(4)
 
 
 def _limits(holder: Program | Rows, at: Integers | slice = slice(None)) -> tuple[Floats, Floats]:
     return np.maximum(holder.lower[at], -_INFINITY), np.minimum(holder.upper[at], _INFINITY)
+
+
+def _free(rows: Rows) -> Integers:
+    return np.flatnonzero((rows.lower == -np.inf) & (rows.upper == np.inf))
+
+
+def _make_basic(row: int, program: Program, columns: list[int], rows: list[int]) -> bool:
+    """Put the row's slack in the basis, in the place of one of its columns."""
+    matrix = program.rows.matrix
+    for j in matrix.indices[matrix.indptr[row] : matrix.indptr[row + 1]].tolist()[::-1]:  # slacks tend to come last
+        if columns[j] == _BASIC:
+            columns[j] = (
+                _AT_LOWER if program.lower[j] > -np.inf else _AT_UPPER if program.upper[j] < np.inf else _AT_ZERO
+            )
+            rows[row] = _BASIC
+            return True
+    return False
 
 
 class Soplex(Session):
@@ -31,15 +49,21 @@ class Soplex(Session):
         self._add(program.rows)
 
     def _add(self, rows: Rows) -> None:
-        terms = [[term for term in zip(*row, strict=True) if term[1]] for row in rows.entries()]
+        terms = [list(zip(*row, strict=True)) for row in rows.entries()]
+        if not rows.matrix.data.all():
+            terms = [[term for term in row if term[1]] for row in terms]
         self._lp.addRows(terms, *(side.tolist() for side in _limits(rows)))
 
     def edit(self, program: Program, edits: Edits) -> bool:
         lp, rows = self._lp, program.rows
-        if len(edits.entries):
+        if len(edits.entries) or len(edits.sides):
             try:
                 basis = lp.getBase()  # a new coefficient makes SoPlex forget it
             except Exception:  # it has none after a failed solve
+                return False
+            # SoPlex holds a nonbasic row that has lost its sides at 0, and calls the result optimal.
+            freed = [i for i in _free(rows).tolist() if i < edits.kept_rows and basis[1][i] != _BASIC]
+            if not all(_make_basic(i, program, *basis) for i in freed):
                 return False
             for entry in listed(*edits.coefficients(rows)):
                 lp.chgCoef(*entry)
@@ -52,12 +76,13 @@ class Soplex(Session):
             lp.chgSide(*sides)
         if (appended := edits.appended(rows)) is not None:
             self._add(appended)
-        self._dual = bool(len(edits.entries) or len(edits.bounds) or len(edits.sides) or appended)
+        self._dual = not edits.costs_alone(rows)
         return True
 
     def _pivot(self, program: Program, settings: Settings) -> Outcome:
         lp = self._lp
         lp.setIntParam(SCIP_LPPARAM.LPINFO, settings.verbose)
+        lp.setIntParam(SCIP_LPPARAM.PRESOLVING, not settings.light)
         lp.setRealParam(SCIP_LPPARAM.FEASTOL, min(settings.integrality, 1e-7))
         lp.setRealParam(SCIP_LPPARAM.DUALFEASTOL, 1e-7)
         lp.setRealParam(SCIP_LPPARAM.LPTILIM, max(settings.seconds_left(), 1e-6))
@@ -69,6 +94,8 @@ class Soplex(Session):
             return Outcome(Stop.PRECISION, str(error))
         if lp.isOptimal():
             x, duals, reduced = map(np.array, (lp.getPrimal(), lp.getDual(), lp.getRedcost()))
+            if duals[_free(program.rows)].any():
+                return Outcome(Stop.PRECISION, "a row without sides is active")
             return Outcome(Stop.GAP, "optimal", x, bound, root_bound=bound, duals=duals, reduced_costs=reduced)
         if (ray := lp.getDualRay()) is not None:
             return Outcome(Stop.INFEASIBLE, "infeasible", duals=np.array(ray))

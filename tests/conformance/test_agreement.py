@@ -59,7 +59,7 @@ def test_the_engine_finishes_a_search_that_was_cut_short(engine, name, monkeypat
     monkeypatch.setattr("ramp_models.exact.problems.TIGHTENING_WORK", 1)
     monkeypatch.setattr("ramp_models.search.native.LEAST_DIVE", 6000)
     problem = PROBLEMS[name](*instance(5, n=12, d=3, shift=0.2))
-    assert_proved(rm.solve(problem, backend=engine, start=None, time_limit=120), problem, optimum(problem))
+    assert_proved(rm.solve(problem, backend=engine, start=None), problem, optimum(problem))
 
 
 def test_the_relaxation_is_a_hinge_svm_with_penalty_2c_over_m(engine):

@@ -77,7 +77,7 @@ def least(multipliers, limited):
     return multipliers[used] @ np.where(multipliers > 0, limited.lower, limited.upper)[used]
 
 
-def assert_right(outcome, program, priced):
+def assert_right(outcome, program, priced, light):
     best, rows = optimum(program), program.rows
     if best == -np.inf:
         assert outcome.stop in (Stop.UNBOUNDED, Stop.INFEASIBLE_OR_UNBOUNDED) or program.integer.any()
@@ -91,8 +91,9 @@ def assert_right(outcome, program, priced):
         assert [outcome.bound, program.objective(outcome.x)] == pytest.approx([best, best], abs=2e-5, rel=1e-6)
         assert all(program.is_feasible(program.rounded(x)) for x in (outcome.x, *outcome.pool))
         if priced:
-            assert outcome.reduced_costs == pytest.approx(program.cost - outcome.duals @ rows.matrix, abs=1e-6)
-            proved = least(outcome.duals, rows) + least(outcome.reduced_costs, program) + program.offset
+            reduced = program.cost - outcome.duals @ rows.matrix
+            assert light or outcome.reduced_costs == pytest.approx(reduced, abs=1e-6)
+            proved = least(outcome.duals, rows) + least(reduced, program) + program.offset
             assert proved == pytest.approx(best, abs=2e-5, rel=1e-6)
 
 
@@ -103,5 +104,17 @@ def test_edits_give_what_a_fresh_solve_gives(engine, integers, pytestconfig):
     for seed in range(pytestconfig.getoption("cases") // 30):
         with Remote(engine) as remote:
             for step, program in enumerate(edited_programs(seed, integers, steps=20)):
-                outcome = remote.solve(program, Settings(gap=0, threads=1, light=step % 7 > 3))
-                assert_right(outcome, program, priced)
+                outcome = remote.solve(program, Settings(gap=0, threads=1, light=(light := step % 7 > 3)))
+                assert_right(outcome, program, priced, light)
+
+
+def test_a_row_that_loses_its_sides_no_longer_binds(engine):
+    rng, count = np.random.default_rng(0), 20
+    matrix = sparse.hstack([rng.normal(size=(count, 2)) + 0.4, sparse.eye_array(count), 5 * sparse.eye_array(count)])
+    cost, upper = np.repeat([0.0, 1, 2], [2, count, count]), np.repeat([2.0, 2, 1], [2, count, count])
+    program = Program(cost, 0 * cost, 0.0, -upper * (cost == 0), upper, cost < 0, Rows.of(matrix))
+    with Remote(engine := find_engine(engine)) as remote:
+        for _ in range(12):
+            lower = np.where(rng.random(count) < 0.2, -np.inf, 1)
+            program = replace(program, rows=replace(program.rows, lower=lower))
+            assert_right(remote.solve(program, Settings(light=True)), program, Feature.DUALS in engine.features, True)

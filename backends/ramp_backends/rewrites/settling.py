@@ -1,6 +1,7 @@
 """What needs no engine: crossed bounds, rows without terms, fixed switches, and points that break a row of binaries."""
 
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 from scipy import sparse
@@ -56,7 +57,8 @@ class Settle(Rewrite):
             solved = Outcome(Stop.GAP, _INFEASIBLE.status, x, program.offset)
             return replace(job, settled=solved if program.is_feasible(x) else _INFEASIBLE)
         lower, upper = (side.copy() for side in _whole_bounds(program))
-        rows, self._kept = settled_rows(program.rows, lower, upper)
+        settle = partial(settled_rows, program.rows, lower, upper)
+        rows, self._kept = settle() if program.rows.switched.any() else program.rows.remembered("settled", None, settle)
         negative = any(row.upper < 0 and row.epigraph is None for row in program.quadratic_rows)
         if negative or np.any(lower > upper) or np.any((rows.lower > rows.upper) | (rows.largest == 0)):
             return replace(job, settled=_INFEASIBLE)
