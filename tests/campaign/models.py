@@ -240,8 +240,8 @@ def random_model(random):
         textbook = {"backend": engine, "formulation": "textbook", "start": None}
         trials.append(Trial(f"small model, textbook, {engine}", model, textbook))
     for route, options in (
-        ("cut short", _cut_short(random, recipe, case.best)),
-        ("cut short", _cut_short(random, recipe, case.best)),
+        ("engine cut short", _cut_short(random, recipe, case.best)),
+        ("engine cut short", _cut_short(random, recipe, case.best)),
         ("start", {"start": _start(random, recipe)}),
         ("start", {"start": _start(random, recipe), "trust_big_m": True}),
     ):

@@ -37,7 +37,7 @@ class Drawn:
 
     def model_case(self, best, trials, sense=1):
         """A model's rows hold to a tolerance, which the costs multiply."""
-        costs = self.problem.C * self.problem.weights
+        costs = getattr(self.problem, "C", 1) * self.problem.weights
         slack, leak = 1e-7 * min(costs.min(), 1), 1e-5 * costs.sum()
         return Case(self.description, best, trials, lambda _: None, slack, leak, sense, self.tame)
 
@@ -198,6 +198,15 @@ def extended_model(random):
     yield replace(drawn, description=f"{drawn.description}, {extra}").model_case(best, trials)
 
 
+def extended_lp_model(random):
+    """Lp separation's model, with a block that changes nothing but the route."""
+    drawn = _problem(random, "norm", int(random.integers(4, 9)), 2)
+    drawn = replace(drawn, problem=drawn.problem.replace(p=pick(random, [1, 1, math.inf, math.inf, 2])))
+    model, best = drawn.problem.formulate(), optimum(drawn.problem)
+    model.require(model.integer("idle", upper=3) >= model["w"][0])
+    yield drawn.model_case(best, _on_engines(random, model, best, "extended model", count=3))
+
+
 def hand_written_model(random):
     """The 1-norm's oracle reaches sizes at which the tight route splits."""
     penalty, d = pick(random, ["l1", "l1", "l1", "l2"]), int(random.integers(1, 3))
@@ -219,8 +228,8 @@ def hand_written_model(random):
     for engine in random.choice(ENGINES, 2, replace=False).tolist():
         trials.append(Trial(f"{label}, tight, {engine}", subject, {"backend": engine}))
     textbook = {"backend": pick(random, ENGINES), "formulation": "textbook", "node_limit": 200}
-    trials.append(Trial(f"{label}, textbook", subject, textbook))
+    trials.append(Trial(f"{label}, textbook, {textbook['backend']}", subject, textbook))
     for options in (_cut_short(random, best), _cut_short(random, best)):
         options |= {"cutoff": sense * options["cutoff"]} if "cutoff" in options else {}
-        trials.append(Trial(f"{label}, cut short", subject, options | {"backend": pick(random, ENGINES)}))
+        trials.append(Trial(f"{label}, engine cut short", subject, options | {"backend": pick(random, ENGINES)}))
     yield drawn.model_case(best, trials, sense)

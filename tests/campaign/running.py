@@ -22,6 +22,7 @@ FAMILIES = {
     "variant": (problems.variant_problem, 10),
     "larger": (problems.larger_problem, 2),
     "extended": (problems.extended_model, 6),
+    "extended-lp": (problems.extended_lp_model, 1),
     "by-hand": (problems.hand_written_model, 4),
     "small-model": (models.random_model, 8),
     "generated-rows": (changing.generated_rows, 4),
@@ -64,19 +65,22 @@ def replay(family, seed, wanted):
             return
 
 
-def counts_of(tally, route=None):
+def counts_of(tally, wanted=lambda route: True):
     counts = Counter()
-    for (name, kind), count in tally.items():
-        counts[kind] += count if route in (None, name) else 0
+    for (route, kind), count in tally.items():
+        counts[kind] += count if wanted(route) else 0
     counts["solves"] = sum(counts[kind] for kind in KINDS if kind != "refused")
     return counts
 
 
 def report(tally):
-    print(f"{'route':<36}", *(f"{kind:>8}" for kind in ("solves", *KINDS, "seconds")))
-    for route in [*sorted({route for route, _ in tally}), None]:
-        counts = counts_of(tally, route)
-        print(f"{route or 'all':<36}", *(f"{counts[kind]:>8.0f}" for kind in ("solves", *KINDS, "seconds")))
+    """A trial's route reads "subject, way of solving". Each half gets a table."""
+    columns = "solves", *KINDS, "seconds"
+    for half, title in enumerate(("subject", "route")):
+        print(f"\n{title:<24}", *(f"{kind:>8}" for kind in columns))
+        for name in [*sorted({route.split(", ", 1)[half] for route, _ in tally}), "all"]:
+            counts = counts_of(tally, lambda route, name=name, half=half: name in ("all", route.split(", ", 1)[half]))
+            print(f"{name:<24}", *(f"{counts[kind]:>8.0f}" for kind in columns))
 
 
 def run(arguments, pool, tally):
