@@ -9,6 +9,7 @@ from pathlib import Path
 import numpy as np
 
 from ramp_backends.program import Program, QuadraticRow, Rows
+from ramp_backends.rewrites.settling import settled_rows
 
 _READ_AS_A_NUMBER = re.compile(r"e|inf|nan", re.IGNORECASE)  # at the start of a name, by one LP reader or another
 _LONGEST_NAME = 48
@@ -28,14 +29,10 @@ def _column_names(blocks: Mapping[str, slice], columns: int) -> list[str]:
     return names
 
 
-def _without_fixed_switches(program: Program) -> Program:
+def _settled(program: Program) -> Program:
     """Readers take only a free binary as a switch, so a row whose switch is fixed is written plainly or left out."""
-    rows = program.rows
-    if not rows.switched.any():
-        return program
-    fixed = rows.switched & (program.lower == program.upper)[rows.switch]
-    waived = fixed & (program.lower[rows.switch] != rows.when)
-    return replace(program, rows=replace(rows, switch=np.where(fixed, -1, rows.switch))[~waived])
+    lower, upper = program.lower.copy(), program.upper.copy()
+    return replace(program, rows=settled_rows(program.rows, lower, upper)[0], lower=lower, upper=upper)
 
 
 def _single_sided(program: Program) -> tuple[Rows, list[tuple[QuadraticRow, str, float]]]:
@@ -140,5 +137,5 @@ def write(path: str | PathLike[str], program: Program, blocks: Mapping[str, slic
     if (lines := {".lp": _lp_lines, ".mps": _mps_lines}.get(Path(path).suffix.lower())) is None:
         raise ValueError(f"cannot tell the format of {Path(path).name!r}: end the name with .lp or .mps")
     signed = replace(program, cost=sense * program.cost, squares=sense * program.squares, offset=sense * program.offset)
-    program, names = _constant_as_column(_without_fixed_switches(signed), _column_names(blocks, program.columns))
+    program, names = _constant_as_column(_settled(signed), _column_names(blocks, program.columns))
     Path(path).write_text("\n".join([*lines(program, names, comment, sense < 0), ""]))
