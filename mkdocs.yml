@@ -13,6 +13,11 @@ nav:
   - Files: files.md
   - Command line: command-line.md
   - Write your own formulation: own-formulation.md
+  - The algebra: algebra.md
+  - Guides:
+      - Tighten M: guide-big-m.md
+      - Your own cuts: guide-cuts.md
+      - A scoring system: guide-scoring.md
   - Add an engine: add-an-engine.md
   - Running benchmarks: benchmarking.md
   - Measured figures: benchmarks.md

@@ -13,13 +13,23 @@ EXAMPLES = {
     for page in [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
     if (blocks := re.findall(r"^```python\n(.*?)^```", page.read_text(encoding="utf-8"), re.MULTILINE | re.DOTALL))
 }
+GUIDES = ["guide-big-m.md", "guide-cuts.md", "guide-scoring.md"]
 
 
-@pytest.mark.parametrize("page", EXAMPLES)
+@pytest.mark.parametrize("page", [page for page in EXAMPLES if page not in GUIDES])
 def test_the_examples_run(page, tmp_path):
     (tmp_path / "example.py").write_text(EXAMPLES[page], encoding="utf-8")
     run = subprocess.run([sys.executable, "example.py"], cwd=tmp_path, capture_output=True, text=True, timeout=300)
     assert run.returncode == 0, run.stderr
+
+
+@pytest.mark.parametrize("backend", ["highs", "scip"])
+@pytest.mark.parametrize("page", GUIDES)
+def test_a_guide_is_short_and_runs_on_two_engines(page, backend):
+    assert len((ROOT / "docs" / page).read_text(encoding="utf-8").splitlines()) < 40
+    code, changes = re.subn(r'^backend = ".*"$', f"backend = {backend!r}", EXAMPLES[page], flags=re.MULTILINE)
+    assert changes == 1
+    exec(code, {})
 
 
 def test_ci_runs_the_readmes_test_command():
