@@ -14,12 +14,14 @@ from ramp_models.arrays import Floats, Integers, Mask
 from ramp_models.kernels.basis import Svm
 from ramp_models.kernels.columns import EPSILON
 from ramp_models.kernels.jit import add_scaled, dot, fill, inlined, internal
+from ramp_models.kernels.state import state
 
 _PIVOT = 1e-7
 _NOISE = 1e-11  # the share of the largest multiplier below which a ray's entry is taken for 0
 _HEAVY = 1e3  # a column whose terms exceed its pull by more is solved for, as its rounding would spoil the bound
 
 
+@state
 class Evidence(NamedTuple):
     origin: Floats  # what was subtracted from each column of the user's cells, then 0 for b
     blur: float  # each row's error as a share of its length, if the rows are not the cells themselves
@@ -105,15 +107,30 @@ def _drift(evidence: Evidence, count: int) -> float:
     return 2 * math.sqrt(total)
 
 
+@internal
+def _sum_column(svm: Svm, evidence: Evidence, count: int, j: int, centre: float) -> None:
+    """Where the pulls on b balance, any centre gives the same pull. Points at the centre then add exactly nothing."""
+    cells, offsets, terms, pull, mass = svm.columns[j], svm.columns[len(svm.plane) - 1], evidence.terms[j], 0.0, 0.0
+    for k in range(count):
+        i = evidence.support[k]
+        terms[k] = svm.alpha[i] * (cells[i] - offsets[i] * centre)
+        pull, mass = pull + terms[k], mass + abs(terms[k])
+    evidence.pulls[j], evidence.masses[j] = pull, mass
+
+
 @inlined
 def _solve_heavy_columns(svm: Svm, evidence: Evidence, count: int, scale: float) -> float:
     """Replace the pulls on b and on the heavy columns by exact values that cost little. Gives the drift."""
     pulls, masses, last = evidence.pulls, evidence.masses, len(svm.plane) - 1
     fill(evidence.misses, 0.0)
+    heaviest = evidence.support[0]
+    for k in range(count):
+        i = evidence.support[k]
+        heaviest = i if i < svm.points and svm.alpha[i] > svm.alpha[heaviest] else heaviest
     for j in range(last, -1, -1):
+        centred = evidence.pivots[last] and heaviest < svm.points
+        _sum_column(svm, evidence, count, j, svm.rows[heaviest, j] * svm.rows[heaviest, last] if centred else 0.0)
         if masses[j] > (_HEAVY * scale if j < last else 0.0):
-            for k in range(count):
-                evidence.terms[j, k] = svm.alpha[evidence.support[k]] * svm.rows[evidence.support[k], j]
             _orthogonalise(evidence.terms, evidence.pivots, j, count, masses[j])
         if evidence.pivots[j]:
             exact = min(max(abs(pulls[j]) - 1e-12 * masses[j], 0.0), 0.0 if j == last else 1.0 if svm.l1 else np.inf)
@@ -153,25 +170,23 @@ def certified_value(svm: Svm, evidence: Evidence) -> float:
 
 @inlined
 def _weigh_column(svm: Svm, evidence: Evidence, count: int, j: int) -> None:
-    """Its terms, measured from the point nearest to 0, so that points which agree in it contribute exactly nothing."""
-    cells, offsets, terms = svm.columns[j], svm.columns[len(svm.plane) - 1], evidence.terms[j]
-    centre = np.inf
+    """Its terms, measured from the point nearest to 0, and how much of their sum can be rounding."""
+    cells, offsets, centre = svm.columns[j], svm.columns[len(svm.plane) - 1], np.inf
     for k in range(count if j < len(svm.plane) - 1 else 0):
         i = evidence.support[k]
         if i < svm.points and abs(cells[i]) < abs(centre):
             centre = cells[i] * offsets[i]
     centre = centre if centre < np.inf else 0.0
-    pull, mass, given, weight, finest = 0.0, 0.0, 0.0, 0.0, np.inf
+    _sum_column(svm, evidence, count, j, centre)
+    pull, mass, given, weight, finest = evidence.pulls[j], evidence.masses[j], 0.0, 0.0, np.inf
     for k in range(count):
         i = evidence.support[k]
         alpha, cell = svm.alpha[i], cells[i] - offsets[i] * centre
-        terms[k] = alpha * cell
-        pull, mass = pull + terms[k], mass + abs(terms[k])
         given += alpha * (abs(cells[i]) + abs(offsets[i]) * evidence.origin[j])
         if i < svm.points:
             weight, finest = weight + alpha, min(finest, abs(cell)) if cell != 0 else finest
     tie = math.sqrt(count) * EPSILON * mass + min(2 * EPSILON * given, 1e-9 * mass)
-    evidence.pulls[j], evidence.masses[j], evidence.wide[j] = pull, mass, weight > 0 and tie > 1e-4 * weight * finest
+    evidence.wide[j] = weight > 0 and tie > 1e-4 * weight * finest
     evidence.ties[j] = tie / mass if mass > 0 else 0.0
     evidence.misses[j] = (abs(pull) + tie) / mass + count * EPSILON if mass > 0 else 0.0
 

@@ -6,8 +6,10 @@ import numpy as np
 
 from ramp_models.arrays import Floats, Integers
 from ramp_models.kernels.jit import copy, inlined, macro
+from ramp_models.kernels.state import state
 
 
+@state
 class Geometry(NamedTuple):
     """Of the coordinates (u, s), which stand for the plane `axes @ u / s`."""
 
@@ -22,6 +24,7 @@ class Geometry(NamedTuple):
     constraint_blur: Floats  # the most that rounding can change each of those terms
 
 
+@state
 class Leaves(NamedTuple):
     """The cells that are split no further."""
 

@@ -18,6 +18,7 @@ _SAMPLE = 2000
 _HUGE = 1e3  # times the typical size of its column
 _UNLIKE = 1e4  # columns whose spreads differ by more are not mixed
 _FLATTEST = 1e-5  # directions with less of the spread are not stretched in full, as that would stretch rounding too
+_MOST_NORMALS = 1  # a cell with a side along a constraint's normal is cut by it exactly
 _NO_SLABS = np.zeros(0, dtype=np.int64), np.zeros(0), np.zeros(0)
 
 
@@ -34,6 +35,8 @@ class Sample:
     @classmethod
     def of(cls, points: Points) -> "Sample":
         typical, rows = typical_sizes(points.rows)[:-1], points.rows[:: len(points.rows) // _SAMPLE + 1]
+        if points.penalty.degree:  # the features share one scale, so a lone cell among zeros can be huge too
+            typical = np.where(np.mean(rows[:, :-1] == 0, axis=0) > 0.5, np.minimum(typical, 16), typical)
         cells = np.ascontiguousarray((rows[:, :-1] * rows[:, -1:] * (np.abs(rows[:, :-1]) < _HUGE * typical)).T)
         huge = np.abs(points.rows[:, :-1]).max(axis=0) >= _HUGE * typical
         return cls(cells, rows[:, -1], (cells / (2 * typical[:, None])) ** 2, _HUGE * typical, huge)
@@ -54,7 +57,20 @@ def _mixed_features(spreads: Floats, huge: Mask) -> list[Integers]:
     return groups
 
 
-def _whitening(sample: Sample, turn: bool) -> tuple[Floats, Floats, Floats]:
+def _axes_along(normals: Floats, covariance: Floats) -> tuple[Floats, Floats]:
+    """Variances and orthogonal directions: first along the normals if they are few, and then uncorrelated."""
+    if not len(normals):
+        return np.linalg.eigh(covariance)
+    _, sizes, basis = np.linalg.svd(normals)
+    rank = int(np.count_nonzero(sizes > 1e-9 * sizes[0]))
+    rest = basis[rank if rank <= _MOST_NORMALS else 0 :].T
+    directions = np.column_stack(
+        [basis[: len(basis) - rest.shape[1]].T, rest @ np.linalg.eigh(rest.T @ covariance @ rest)[1]]
+    )
+    return np.einsum("ij,ij->j", directions, covariance @ directions), directions
+
+
+def _whitening(sample: Sample, turn: bool, normals: Floats) -> tuple[Floats, Floats, Floats]:
     """A centre, orthogonal directions and their spreads, with far points weighed down so that they do not decide."""
     weights = 1 / (1 + sample.squares.sum(axis=0))
     weights /= weights.sum()
@@ -64,7 +80,7 @@ def _whitening(sample: Sample, turn: bool) -> tuple[Floats, Floats, Floats]:
     spreads = np.maximum(np.sqrt(covariance.diagonal()), _FLATTEST / _HUGE * sample.sizes)
     directions = np.eye(len(centre))
     for group in _mixed_features(spreads, sample.huge) if turn else ():
-        variances, directions[group[:, None], group] = np.linalg.eigh(covariance[group[:, None], group])
+        variances, directions[group[:, None], group] = _axes_along(normals[:, group], covariance[group[:, None], group])
         spreads[group] = np.sqrt(np.maximum(variances, (_FLATTEST * spreads[group].max()) ** 2))
     return centre, directions, spreads
 
@@ -102,7 +118,9 @@ class Cells:
     def of(cls, points: Points, level: float, sample: Sample | None = None) -> "Cells":
         """The cells that hold the planes below `level`. The 1-norm keeps the features' axes, to stay a plain sum."""
         sample, width = sample or Sample.of(points), points.d + 1
-        centre, directions, spreads = _whitening(sample, turn=not points.l1)
+        centre, directions, spreads = _whitening(
+            sample, not points.l1, points.constraints[points.constraints[:, -1] == 0, :-1]
+        )
         axes = np.eye(width)
         axes[:-1, :-1] = directions / spreads
         rows = points.rows - points.rows[:, -1:] * np.append(centre, 0)

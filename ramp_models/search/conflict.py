@@ -15,9 +15,12 @@ from ramp_models.problems.penalties import Penalty
 from ramp_models.problems.region import UNDECIDED, Region
 from ramp_models.search import conflict_kernel
 from ramp_models.search.dive import Batch, Harvest, Offer, Tally, loaded
+from ramp_models.search.packing import new_packing
 from ramp_models.search.points import Points
 
 _MOST_DIMENSIONS = 1000
+_DEPTH, _MOST_STATES = 96, 2_000_000  # the latter in words
+_MOST_REGRESSION = 5e8
 _FEW_DIMENSIONS = 32  # not worth a change of basis
 # Box search grows exponentially with the features, and conflict search with the outliers. On generated instances they
 # break even at about `a + b d^2` outliers.
@@ -27,6 +30,21 @@ _EVEN_SLOPED, _EVEN_STEP, _EVEN_COUNT = (4.3, 0.2), (15.0, 0.3), (11.0, 0.2)
 def _in_span(count: int, d: int, penalty: Penalty) -> bool:
     """With fewer rows than features, the 2-norm keeps w in their span, so the search works in a basis of that."""
     return penalty.degree == 2 and d > max(count, _FEW_DIMENSIONS)
+
+
+def _least_squares_view(rows: Floats) -> tuple[Floats, Floats]:
+    """Each point's misfit and leverage in a ridge regression of its label. They only steer the search.
+
+    A point that lies deep among the other class, rather than far out, constrains the plane the most when it is kept.
+    """
+    count, width = rows.shape
+    if not 0 < count * width * width < _MOST_REGRESSION:
+        return np.ones(count), np.ones(count)
+    rows = np.clip(rows, -100, 100)
+    gram = rows.T @ rows
+    solved = rows @ np.linalg.inv(gram + np.diag(0.15 * gram.diagonal() + 1e-9))
+    leverage = np.sqrt(np.einsum("ij,ij->i", solved, rows))
+    return np.maximum(1.2 - rows @ solved.sum(axis=0), 0.3), leverage / leverage.mean()
 
 
 class ConflictSearch:
@@ -69,6 +87,7 @@ class ConflictSearch:
         else:
             svm = new_svm(points.rows, points.constraints, points.sides, points.l1)
             evidence = new_evidence(svm, points.origin)
+        misfit, leverage = _least_squares_view(svm.rows[:count] / svm.typical)
         return conflict_kernel.Conflicts(
             svm=svm,
             evidence=evidence,
@@ -77,10 +96,13 @@ class ConflictSearch:
             cap=float(points.loss.cap),
             costs=points.costs,
             constant=points.constant,
-            stack=np.zeros((96, self.node_width)),
-            saved=svm.state.copy(),
+            stack=np.zeros((_DEPTH, self.node_width)),
+            states=np.empty((min(_MOST_STATES // len(svm.state) + 1, _DEPTH), len(svm.state)), dtype=np.int64),
+            warm=np.zeros(_DEPTH, dtype=bool),
+            packing=new_packing(points.costs),
+            appeal=misfit / leverage * np.minimum(points.costs, self._level + 1e-100),
+            priority=1 / leverage,
             urgency=np.zeros(count),
-            unused=np.zeros(count),
             waived=np.zeros(count, dtype=bool),
             plane=np.zeros(len(svm.plane)),
         )

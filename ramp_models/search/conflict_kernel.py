@@ -11,16 +11,20 @@ from ramp_models.arrays import Floats, Integers, Mask
 from ramp_models.kernels.basis import Svm
 from ramp_models.kernels.certificates import Evidence, certified_value, hulls_meet
 from ramp_models.kernels.jit import copy, fill, inlined, internal, kernel, largest_positive
-from ramp_models.kernels.svm import DOUBTED, REACHED, SOLVED, STALLED, clear, include, penalty, solve, step_work
+from ramp_models.kernels.state import state
+from ramp_models.kernels.svm import DOUBTED, REACHED, SOLVED, STALLED, include, penalty, solve, step_work
 from ramp_models.problems.region import KEPT, OUTLIER, UNDECIDED
 from ramp_models.search.dive import Tally, going
+from ramp_models.search.packing import Packing, add_group, can_be_inherited, dissolve, least_unused, unpack
 
 _KEPT_FIRST = 1e3  # kept points are satisfied before a group grows, which keeps groups small
 _MOST_WORK_A_NODE = 100_000_000
+_UNGROUPED = 0.3  # keeping a point of a group shrinks that group, so the others are less urgent
 _MOST_WAIVED = 8
 _DONE, _AGAIN = -1, -2
 
 
+@state
 class Conflicts(NamedTuple):
     svm: Svm
     evidence: Evidence
@@ -30,9 +34,12 @@ class Conflicts(NamedTuple):
     costs: Floats
     constant: float
     stack: Floats
-    saved: Integers  # the state of the kept points' SVM
+    states: Integers  # for each place on the stack, the SVM of some of its kept points. Deep places share the last
+    warm: Mask  # whether a place has one
+    packing: Packing
     urgency: Floats  # of branching on each point
-    unused: Floats  # the part of each point's cost that no group has taken
+    appeal: Floats  # weighs each point's violation in that
+    priority: Floats  # weighs it in growing a group
     waived: Mask  # kept points that the SVM leaves out, as doubles cannot tell what they imply
     plane: Floats
 
@@ -61,47 +68,27 @@ def _least_useful_cost(search: Conflicts, decisions: np.ndarray, rest: float) ->
 
 
 @inlined
-def _charge_group(search: Conflicts, decisions: np.ndarray, multiple: float, least: float) -> float:
-    """Take the group's share out of its points' costs, in the saved state too. Gives the least that any of them had."""
-    svm, unused, count, share = search.svm, search.unused, len(search.svm.cap), np.inf
-    saved_cap, saved_urgency = search.saved[:count].view(np.float64), search.saved[2 * count : 3 * count]
-    for i in range(svm.points):
-        if svm.alpha[i] > 0 and decisions[i] == UNDECIDED:
-            share = min(share, unused[i])
-    for i in range(svm.points):
-        if svm.alpha[i] > 0 and decisions[i] == UNDECIDED:
-            unused[i] -= max(svm.alpha[i] / multiple, least) if search.sloped else share
-            if unused[i] < least:
-                saved_urgency[i] = 0
-            elif search.sloped:
-                saved_cap[i] = multiple * unused[i]
-    return share
-
-
-@inlined
-def _pack(search: Conflicts, decisions: np.ndarray, value: float, room: float) -> float:
-    """What the undecided points must add to the kept points' `value`, up to `room - value`.
+def _pack(search: Conflicts, decisions: np.ndarray, kept: Integers, rest: float, room: float, added: float) -> float:
+    """What the undecided points must add to the value of the `kept` points' SVM, up to the `rest` of the `room`.
 
     Under a count, a group holds an outlier, or else the SVM alone uses up the room that the earlier groups leave.
     Under the ramp, a group that fills the room at k times its cost adds at least a k-th of the rest.
     """
-    svm, added, least = search.svm, 0.0, _least_useful_cost(search, decisions, room - value)
-    multiple = max(1.0, (room - value) / (search.cap * least))
-    for i in range(svm.points):
-        if decisions[i] == UNDECIDED and search.costs[i] >= least:
-            include(svm, i, multiple * search.costs[i] if search.sloped else np.inf)
-    copy(search.saved, svm.state)
+    svm, packing, least = search.svm, search.packing, _least_useful_cost(search, decisions, rest)
+    multiple = max(1.0, rest / (search.cap * least))
     last_step = svm.steps[0] + _MOST_WORK_A_NODE // step_work(svm)
-    while value + added < room and svm.steps[0] < last_step:
+    while added < rest and svm.steps[0] < last_step:
+        copy(svm.state, kept)
+        for i in range(svm.points):
+            if decisions[i] == UNDECIDED and packing.unused[i] >= least:
+                include(svm, i, multiple * packing.unused[i] if search.sloped else np.inf)
         outcome = _reaches(search, room if search.sloped else room - added)
-        if outcome in (SOLVED, STALLED):
+        share = least_unused(packing, svm, decisions)
+        if outcome in (SOLVED, STALLED) or (outcome == DOUBTED and share == np.inf):
             break
-        share = _charge_group(search, decisions, multiple, least)
-        if outcome == REACHED:
-            added += (room - value) / multiple * (1 + 1e-15) if search.sloped else share
-        elif share == np.inf:
-            break
-        copy(svm.state, search.saved)
+        gain = 0.0 if outcome == DOUBTED else rest / multiple * (1 + 1e-15) if search.sloped else share
+        add_group(packing, svm, decisions, gain, least if search.sloped else share, search.sloped / multiple)
+        added += gain
     return added
 
 
@@ -120,12 +107,11 @@ def _notice_plane(search: Conflicts, tally: Tally) -> None:
 
 @inlined
 def _load(search: Conflicts, decisions: np.ndarray) -> float:
-    """Put the kept points in the SVM, and give what the outliers cost."""
+    """Put the kept points in the SVM, beside those that are there, and give what the outliers cost."""
     svm, spent = search.svm, search.constant
-    clear(svm)
     for i in range(svm.points):
-        svm.priority[i] = _KEPT_FIRST if decisions[i] == KEPT else 1.0
-        if decisions[i] == KEPT and not search.waived[i]:
+        svm.priority[i] = _KEPT_FIRST if decisions[i] == KEPT else search.priority[i]
+        if decisions[i] == KEPT and svm.cap[i] == 0 and not search.waived[i]:
             include(svm, i, search.costs[i] if search.sloped else np.inf)
         elif decisions[i] == OUTLIER:
             spent += search.cap * search.costs[i]
@@ -133,28 +119,41 @@ def _load(search: Conflicts, decisions: np.ndarray) -> float:
 
 
 @inlined
-def _solve_kept(search: Conflicts, decisions: np.ndarray, cutoff: float) -> tuple[int, float]:
+def _solve_kept(search: Conflicts, decisions: np.ndarray, place: int, cutoff: float) -> tuple[int, float]:
     """Gives the outcome and what the outliers cost. A doubtful conflict loses its most forceful point: a relaxation."""
-    svm, outcome, spent = search.svm, DOUBTED, 0.0
+    svm, outcome, spent, turn = search.svm, DOUBTED, 0.0, 0
     fill(search.waived, False)
-    for _ in range(_MOST_WAIVED):
-        spent = _load(search, decisions)
+    while outcome == DOUBTED and turn < _MOST_WAIVED:
+        copy(svm.state, search.states[place] if search.warm[place] and turn == 0 else svm.cleared)
+        spent, turn = _load(search, decisions), turn + 1
         outcome = _reaches(search, cutoff - spent) if spent < cutoff else REACHED
-        if outcome != DOUBTED:
-            break
-        for i in range(svm.points):
-            search.urgency[i] = svm.alpha[i] * svm.lengths[i]
-        point = largest_positive(search.urgency)
-        if point >= 0:
-            search.waived[point] = True
+        if outcome == DOUBTED:
+            for i in range(svm.points):
+                search.urgency[i] = svm.alpha[i] * svm.lengths[i]
+            search.waived[max(largest_positive(search.urgency), 0)] = True
+    search.warm[place] = outcome == SOLVED and turn == 1 and place < len(search.states) - 1
     return outcome, spent
 
 
 @inlined
-def _examine(search: Conflicts, node: Floats, tally: Tally) -> int:
-    """Raise the node's bound. Gives the point to branch on, or _DONE, or _AGAIN once more points are known as kept."""
+def _keep_the_rest(search: Conflicts, decisions: np.ndarray, room: float) -> bool:
+    """Keep each point that would use up the room as an outlier. Gives whether that calls for another look."""
+    again = False
+    for i in range(len(search.costs)):
+        if decisions[i] == UNDECIDED and search.cap * search.packing.unused[i] >= room:
+            decisions[i] = KEPT
+            again |= search.urgency[i] > 0 or search.packing.groups[i] != 0
+    return again
+
+
+@inlined
+def _examine(search: Conflicts, node: Floats, place: int, outlier: int, tally: Tally) -> int:
+    """Raise the node's bound. Gives the point to branch on, or _DONE, or _AGAIN once more points are known as kept.
+
+    If `outlier` is not negative, the node differs by that point alone from the one whose groups are in the packing.
+    """
     svm, decisions, urgency, cutoff = search.svm, node[1:].view(np.int8), search.urgency, tally.cutoff
-    outcome, spent = _solve_kept(search, decisions, cutoff)
+    outcome, spent = _solve_kept(search, decisions, place, cutoff)
     if outcome == REACHED:
         return _DONE
     value = 0.0 if search.scale_free else certified_value(svm, search.evidence)
@@ -164,32 +163,36 @@ def _examine(search: Conflicts, node: Floats, tally: Tally) -> int:
         _notice_plane(search, tally)
     for i in range(svm.points):
         violation = 1 - 1e-8 - svm.margins[i] if outcome == SOLVED else 1.0
-        urgency[i] = violation * min(search.costs[i], cutoff) if decisions[i] == UNDECIDED else 0.0
+        urgency[i] = violation * search.appeal[i] if decisions[i] == UNDECIDED else 0.0
     point = largest_positive(urgency) if outcome != DOUBTED else _DONE
     if point < 0:
         tally.floor = min(tally.floor, node[0])
+    copy(search.states[place], svm.state)
+    if outlier < 0 or not search.warm[place] or not can_be_inherited(search.packing):
+        unpack(search.packing)
+    added = dissolve(search.packing, max(outlier, 0))
     if point < 0 or outcome != SOLVED or cutoff == np.inf:
         return point
-    copy(search.unused, search.costs)
-    packed = spent + value + _pack(search, decisions, value, cutoff - spent)
-    node[0] = max(node[0], packed)
-    if node[0] >= cutoff:
+    added = _pack(search, decisions, search.states[place], cutoff - spent - value, cutoff - spent, added)
+    if added >= cutoff - spent - value:
         return _DONE
+    node[0] = max(node[0], spent + value + added)
     for i in range(svm.points):
-        if decisions[i] == UNDECIDED and packed + search.cap * search.unused[i] >= cutoff:
-            decisions[i] = KEPT  # as an outlier it would use up the room
-            point = _AGAIN if urgency[i] > 0 else point
-    return point
+        if search.packing.groups[i] == 0:
+            urgency[i] *= _UNGROUPED
+    return _AGAIN if _keep_the_rest(search, decisions, cutoff - spent - value - added) else largest_positive(urgency)
 
 
 @kernel
 def explore(search: Conflicts, tally: Tally) -> None:
-    stack = search.stack
+    stack, last, outlier = search.stack, len(search.states) - 1, _DONE
+    fill(search.warm, False)
     while going(tally, len(stack)):
-        node, steps = stack[tally.top - 1], search.svm.steps[0]
-        point = _examine(search, node, tally) if node[0] < tally.cutoff else _DONE
+        node, place, steps = stack[tally.top - 1], min(tally.top - 1, last), search.svm.steps[0]
+        point = _examine(search, node, place, outlier, tally) if node[0] < tally.cutoff else _DONE
         tally.nodes += 1
         tally.work += (search.svm.steps[0] - steps + 4) * step_work(search.svm)
+        outlier = point if search.warm[place] else _DONE
         if point == _DONE:
             tally.top -= 1
         elif point >= 0:
@@ -197,3 +200,6 @@ def explore(search: Conflicts, tally: Tally) -> None:
             node[1:].view(np.int8)[point] = KEPT
             stack[tally.top][1:].view(np.int8)[point] = OUTLIER
             tally.top += 1
+            if place < last:
+                copy(search.states[place + 1], search.states[place])
+                search.warm[place + 1] = search.warm[place] and place + 1 < last

@@ -11,6 +11,7 @@ import numpy as np
 
 from ramp_models.arrays import Floats, Integers, Mask
 from ramp_models.kernels.jit import copy, fill, inlined, kernel
+from ramp_models.kernels.state import state
 from ramp_models.search.cell_kernel import (
     Geometry,
     Leaves,
@@ -28,6 +29,7 @@ _SINGLE_ROUNDING = 3e-5  # of a value's terms: covers 400 updates in single prec
 _UNDERFLOW = 1e-36
 
 
+@state
 class Counting(NamedTuple):
     geometry: Geometry
     leaves: Leaves

@@ -6,6 +6,8 @@ about a nanosecond.
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from functools import partial
+from operator import itemgetter
 from typing import Any, Protocol
 
 import numpy as np
@@ -15,8 +17,8 @@ from ramp_models.kernels.jit import inlined
 from ramp_models.problems.region import Region
 
 Offer = Callable[[Floats], bool]  # takes a plane (w, b), and says whether it is the best so far
-Tally = Any  # a record of this type, which a kernel updates in place
-_TALLY = np.dtype(
+Tally = Any  # a record with these fields, which a kernel updates in place
+_FIELDS = np.dtype(
     [
         ("top", np.int64),  # nodes on the stack
         ("work", np.int64),
@@ -31,8 +33,17 @@ _TALLY = np.dtype(
 )
 
 
+def _assign(name: str, tally: Tally, value: float) -> None:
+    tally[name] = value
+
+
+# The fields as attributes, as kernels have them. numpy's own `record` is ten times as slow.
+_ATTRIBUTES = {name: property(itemgetter(name), partial(_assign, name)) for name in _FIELDS.names or ()}
+_TALLY = np.dtype((type("Tally", (np.void,), _ATTRIBUTES), _FIELDS))
+
+
 def new_tally(level: float, cutoff: float, work_limit: int, node_limit: int) -> Tally:
-    return np.array([(0, 0, work_limit, 0, node_limit, 0, level, cutoff, np.inf)], dtype=_TALLY).view(np.recarray)[0]
+    return np.array([(0, 0, work_limit, 0, node_limit, 0, level, cutoff, np.inf)], dtype=_TALLY)[0]
 
 
 @inlined

@@ -8,11 +8,13 @@ from typing import NamedTuple
 
 from ramp_models.arrays import Floats, Integers
 from ramp_models.kernels.jit import copy, fill, inlined, macro
+from ramp_models.kernels.state import state
 
 SHRINKAGE = 0.7  # a block is made when this share of its parent's points, or less, is still undecided
 _DUAL_PACE = 0.6  # only affects speed: any multipliers give a valid bound
 
 
+@state
 class Blocks(NamedTuple):
     cap: float
     rounding: float  # the most that a sum over the points can be wrong by, as a share of its terms

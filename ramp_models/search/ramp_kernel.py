@@ -11,6 +11,7 @@ from typing import NamedTuple
 
 from ramp_models.arrays import Floats
 from ramp_models.kernels.jit import add_scaled, combine, copy, dot, inlined, kernel
+from ramp_models.kernels.state import state
 from ramp_models.search.cell_kernel import (
     Geometry,
     Leaves,
@@ -28,6 +29,7 @@ from ramp_models.search.ramp_blocks import SHRINKAGE, Blocks, block_at, envelope
 _STEPS, _PRIMAL_DAMPING, _PRICE_SWEEPS = 10, 4.0, 3  # these only affect speed
 
 
+@state
 class Ramps(NamedTuple):
     geometry: Geometry
     blocks: Blocks
