@@ -16,6 +16,7 @@ Mask: TypeAlias = NDArray[np.bool_]
 T = TypeVar("T")
 
 FEASIBILITY = 2e-6  # a little above the engines' own 1e-6
+_LEVERAGE = 1e4  # up to which an error in one row may grow on its way into another
 EPSILON = float(np.finfo(np.float64).eps)
 AS_INDICATOR, DERIVED = np.nan, np.inf  # the two values of `Rows.big_m` that are not a number to use
 
@@ -156,7 +157,7 @@ class Rows:
             excess[self.switched & ((x[self.switch] > 0.5) != self.when)] = 0
         return excess
 
-    def broken_at(self, x: Floats, tolerance: float = FEASIBILITY) -> Mask:
+    def broken_at(self, x: Floats, tolerance: Floats | float = FEASIBILITY) -> Mask:
         """The tolerance shrinks with a row of small numbers, and grows only by the rounding of the row's own sum."""
         excess = self.excess(x)
         broken = ~(excess <= tolerance * np.where(self.largest > 0, np.minimum(self.largest, 1), 1e-3))
@@ -166,7 +167,7 @@ class Rows:
             broken &= ~(excess <= self.sizes @ (point * np.where(point % 1 == 0, EPSILON, 64 * EPSILON)))
         return np.asarray(broken)
 
-    def hold_at(self, x: Floats, tolerance: float = FEASIBILITY) -> bool:
+    def hold_at(self, x: Floats, tolerance: Floats | float = FEASIBILITY) -> bool:
         return not self.broken_at(x, tolerance).any()
 
 
@@ -266,10 +267,35 @@ class Program:
         x = x[: self.columns]
         return np.asarray(np.clip(np.where(self.integer, np.round(x), x), self.lower, self.upper) + 0.0)
 
+    @property
+    def tolerances(self) -> Floats | float:
+        """Of the rows. One is held more strictly where mending it would move a huge coefficient in another row."""
+        rows = self.rows
+
+        def strictness() -> Floats:
+            columns, sizes, strongest = rows.matrix.indices, rows.sizes.data, np.full(self.columns, 1e-300)
+            np.maximum.at(strongest, columns, sizes)
+            shares = np.where(self.integer[columns], np.nan, _LEVERAGE * sizes / strongest[columns])
+            return FEASIBILITY * np.fmin(per_row(rows.matrix, np.fmax, shares, 1.0), 1)
+
+        return (
+            rows.remembered("tolerances", self.integer, strictness) if rows.size_range[1] > _LEVERAGE else FEASIBILITY
+        )
+
+    def snapped(self, x: Floats) -> Floats:
+        """With each continuous column that is alone in a slightly broken row moved to where that holds."""
+        rows = self.rows[self.rows.broken_at(x, self.tolerances) & ~self.rows.broken_at(x)].in_force_at(x).one_sided()
+        free = with_entries(rows.matrix, rows.matrix.data * ~self.integer[rows.matrix.indices]).copy()
+        free.eliminate_zeros()
+        alone = np.flatnonzero((np.diff(free.indptr) == 1) & (rows.excess(x) > 0))
+        columns, values, x = free.indices[free.indptr[alone]], free.data[free.indptr[alone]], x.copy()
+        x[columns] = (rows.lower - rows.matrix @ (x * self.integer))[alone] / values
+        return x
+
     def is_feasible(self, x: Floats) -> bool:
         return bool(
             np.all(np.abs(self.rounded(x) - x) <= 1e-9 + 4 * EPSILON * np.abs(x))
-            and self.rows.hold_at(x)
+            and self.rows.hold_at(x, self.tolerances)
             and all(row.holds_at(x) for row in self.quadratic_rows)
         )
 

@@ -69,8 +69,8 @@ class Units:
     rows: Floats
 
     @classmethod
-    def of(cls, program: Program, bold: bool = False) -> "Units":
-        """A column follows most of its entries. Unless `bold`, that must spread no row's coefficients further apart."""
+    def of(cls, program: Program) -> "Units":
+        """A column follows most of its entries, unless that spreads the coefficients of some row further apart."""
         rows, sizes = program.rows, program.rows.sizes.data
         if rows.size_range[0] >= SMALL and rows.size_range[1] <= LARGE:
             return cls(np.ones(program.columns), np.ones(len(rows)))
@@ -80,7 +80,7 @@ class Units:
             return cls(units, factors)
         safe, units = _column_units(program, sizes, 1), _with_followers(program, sizes, units)
         before, after = (_spreads(rows, chosen, ~program.integer) for chosen in (safe, units))
-        units = safe if not bold and np.any(after > np.maximum(before, _HARMLESS_SPREAD)) else units
+        units = safe if np.any(after > np.maximum(before, _HARMLESS_SPREAD)) else units
         return cls(units, _row_factors(rows, rows.sizes.data * units[rows.matrix.indices]))
 
     @classmethod

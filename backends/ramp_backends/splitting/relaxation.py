@@ -96,6 +96,8 @@ class Relaxation:
         matrix.sort_indices()
         self._order = matrix.data.astype(np.intp)
         self._row_of_entry = np.repeat(np.arange(matrix.shape[0]), np.diff(matrix.indptr))
+        self._noise = np.full(self._width, _DUAL_NOISE)
+        self._noise[structure.shared] /= np.maximum(structure.steps, 1)
         self.solves = 0
 
     def _set_rows(self, span: slice, chosen: Integers, multiples: Floats, sides: Floats, changed: Mask) -> None:
@@ -139,7 +141,7 @@ class Relaxation:
         duals = np.where(np.isfinite(sides), duals, 0)
         terms = rows.matrix.data * duals[self._row_of_entry]
         reduced = lp.cost - np.bincount(rows.matrix.indices, terms, lp.columns)
-        noise = _DUAL_NOISE + 1e-12 * np.bincount(rows.matrix.indices, np.abs(terms), lp.columns)
+        noise = self._noise + 1e-12 * np.bincount(rows.matrix.indices, np.abs(terms), lp.columns)
         cheapest = np.where(np.abs(reduced) <= noise, x, np.where(reduced > 0, lp.lower, lp.upper))
         return float(lp.offset + duals @ np.where(duals != 0, sides, 0) + reduced @ cheapest), duals, reduced
 

@@ -60,7 +60,7 @@ class Structure:
     @classmethod
     def of(cls, program: Program, level: float) -> "Structure":
         """A column without the bound that M needs counts as shared, however few rows it is in."""
-        units = Units.of(program, bold=True)
+        units = Units.of(program)
         program = units.for_program(program)
         always, region = program.rows[~program.rows.switched], propagated_region(program, level)
         switched = _with_definitions_written_out(program.rows[program.rows.switched], always)
