@@ -64,11 +64,12 @@ class Descent:
         return x
 
     def _with_whole_switches(self, x: Floats, lower: Floats, upper: Floats) -> Floats | None:
-        """The best point with x's switches, rounded to the nearest or else towards waiving their rows."""
+        """The best point with x's switches, rounded to the nearest, or towards waiving, or so as to keep their sum."""
         structure = self._structure
         switched, waivers, lower, upper = structure.switched, structure.waivers(x), lower.copy(), upper.copy()
-        lower[structure.is_switch] = np.round(x[structure.is_switch])
-        for waived in (waivers > 0.5, waivers > _WHOLE):
+        as_many = np.isin(np.arange(len(waivers)), np.argsort(-waivers, kind="stable")[: int(waivers.sum() + _WHOLE)])
+        for waived in (waivers > 0.5, waivers > _WHOLE, as_many):
+            lower[switched.switch] = switched.when
             lower[switched.switch[waived]] = ~switched.when[waived]
             upper[structure.is_switch] = lower[structure.is_switch]
             if (point := self._solve(np.full(len(switched), np.inf), lower, upper, accuracy=1e-7)) is not None:

@@ -9,13 +9,12 @@ import numpy as np
 from ramp_backends.program import Floats, Mask
 from ramp_backends.splitting.cells import Axes, Cell
 from ramp_backends.splitting.descent import Descent, fractional
-from ramp_backends.splitting.nodes import Harvest, Leaf, Node, Order
+from ramp_backends.splitting.nodes import MOST_FIXINGS, Harvest, Leaf, Node, Order
 from ramp_backends.splitting.relaxation import Relaxation, Relaxed
 from ramp_backends.splitting.sifting import Sifter
 
 FEW_FRACTIONAL = 2  # switches, up to which branching on one beats splitting the cell
 _FEW_OTHERS = 24  # integers that switch no shared row. With more, the engine's own branch and bound is the better
-_MOST_FIXINGS = 40
 
 
 class Diver:
@@ -34,7 +33,6 @@ class Diver:
         self._others[structure.switched.switch[self._decidable]] = False
         self._few_others = np.count_nonzero(self._others) <= _FEW_OTHERS
         self._effects = axes.effects(structure)
-        self._promising: tuple[float, Floats] | None = None
 
     def _ranges(self, node: Node, lower: Floats, upper: Floats) -> tuple[Floats, Floats]:
         """Of the rows' shared parts. The shared columns' own bounds have a say too, where they are finite."""
@@ -54,8 +52,7 @@ class Diver:
     def _tightened(self, node: Node) -> tuple[Leaf, Floats]:
         """The node with the switches that its cell decides, and the rows' greatest shared parts."""
         structure, lower, upper = self._structure, self._program.lower.copy(), self._program.upper.copy()
-        for column, low, high in node.fixings:
-            lower[column], upper[column] = low, high
+        node.narrow(lower, upper)
         least, greatest = self._ranges(node, lower, upper)
         hopeless, switched = greatest < structure.kinks - 1e-9 * np.abs(structure.kinks), structure.switched
         lower[switched.switch[hopeless & ~switched.when]] = 1
@@ -78,7 +75,7 @@ class Diver:
 
     def _split(self, node: Node, troubled: Mask, x: Floats | None) -> list[Node]:
         """Halve the side that moves the troubled rows the most. The half that holds x comes last, to be taken first."""
-        cell, scores = node.cell, node.cell.scores(self._effects, troubled * 1.0)
+        cell, scores = node.cell, node.cell.scores(self._effects, troubled.astype(np.float64))
         if not scores[side := int(np.argmax(scores))] > 0:
             return []
         halves = [replace(node, cell=half) for half in cell.halves(side)]
@@ -87,14 +84,6 @@ class Diver:
         point = np.append(self._axes.forward @ x[self._structure.shared], 1)
         below = point[side] / np.abs(point).max() < halves[0].cell.upper[side]
         return halves[::-1] if below else halves
-
-    @staticmethod
-    def _branch(leaf: Leaf, node: Node, column: int, value: float) -> list[Node]:
-        floor = min(max(math.floor(value), leaf.lower[column]), leaf.upper[column] - 1)
-        sides = [(column, leaf.lower[column], floor), (column, floor + 1, leaf.upper[column])]
-        return [
-            replace(node, fixings=(*node.fixings, side)) for side in (sides if value - floor > 0.5 else sides[::-1])
-        ]
 
     def _children(self, leaf: Leaf, node: Node, x: Floats, left_out: Mask) -> list[Node]:
         """None where the node is best left to the engine."""
@@ -105,10 +94,10 @@ class Diver:
         others = open_ & self._others
         others[switches[troubled & ~self._decidable]] = True
         others &= leaf.lower < leaf.upper
-        may_branch = self._few_others and len(node.fixings) < _MOST_FIXINGS
+        may_branch = self._few_others and len(node.fixings) < MOST_FIXINGS
         if may_branch and others.any() and count <= max(FEW_FRACTIONAL, 0.1 * len(switches)):
             column = int(np.argmax(np.where(others, np.abs(x - np.round(x)), -1)))
-            return self._branch(leaf, node, column, x[column])
+            return node.branches(column, x[column], leaf.lower[column], leaf.upper[column])
         many = count > (FEW_FRACTIONAL if may_branch else 4 * FEW_FRACTIONAL)
         if many and (halves := self._split(node, troubled & self._decidable, x)):
             return halves
@@ -116,7 +105,7 @@ class Diver:
         if troubled.any() and (may_branch or np.any(troubled & left_out)):
             waivers = np.where(left_out, 1.0, structure.waivers(x))
             column = int(switches[np.argmax(np.where(troubled, np.minimum(waivers, 1.2 - waivers) + left_out, -1))])
-            return self._branch(leaf, node, column, x[column])
+            return node.branches(column, x[column], leaf.lower[column], leaf.upper[column])
         return []
 
     def _notice(self, relaxed: Relaxed, cutoff: float, harvest: Harvest) -> bool:
@@ -124,9 +113,7 @@ class Diver:
         assert relaxed.x is not None
         x, program = relaxed.x, self._program
         open_ = fractional(x, program.integer)
-        guess = relaxed.bound + relaxed.shortfall + np.abs(program.cost[open_]).sum() / 2
-        if self._promising is None or guess < self._promising[0]:
-            self._promising = guess, x
+        harvest.consider(relaxed.bound + relaxed.shortfall + np.abs(program.cost[open_]).sum() / 2, x.copy)
         if open_.any() or not program.objective(x := program.rounded(x)) < cutoff or not program.is_feasible(x):
             return False
         harvest.points.append(x)
@@ -155,7 +142,7 @@ class Diver:
 
     def dive(self, stack: list[Node], order: Order, going: Callable[[], bool]) -> Harvest:
         """Ends early at the first point that may lower the cutoff."""
-        harvest, self._promising = Harvest(stack), None
+        harvest = Harvest(stack)
         while stack and harvest.work < order.work and harvest.nodes < order.nodes and not harvest.points and going():
             if self._sifter is not None and not stack[-1].sifted:
                 self._sifter.advance(harvest, order)
@@ -163,7 +150,7 @@ class Diver:
                 solves = self._relaxation.solves
                 stack += self._examine(node, order.cutoff, harvest)
                 harvest.nodes, harvest.work = harvest.nodes + 1, harvest.work + self._relaxation.solves - solves
-        if self._promising is not None and (order.polish or harvest.points) and going():
-            point = self._descent.descend(harvest.points[0] if harvest.points else self._promising[1], ())
+        if harvest.promising is not None and (order.polish or harvest.points) and going():
+            point = self._descent.descend(harvest.points[0] if harvest.points else harvest.promising[1], ())
             harvest.points += [] if point is None else [point]
         return harvest

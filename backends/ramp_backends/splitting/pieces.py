@@ -6,7 +6,7 @@ from itertools import combinations
 
 import numpy as np
 
-from ramp_backends.program import Floats, Mask
+from ramp_backends.program import Floats, Integers, Mask
 
 FAR = 1e150  # stands for infinity, so that differences and slopes stay numbers
 _MOST_ROWS = 48
@@ -104,27 +104,35 @@ class Piece:
 
 @dataclass(frozen=True)
 class Functions:
-    """Each is the least of its pieces. Less any line, it is least over a range at one of its ends, or at a knot."""
+    """Each is the least of its pieces. Less any line, it is least over a range at one of its ends, or at a knot.
+
+    If they are `charged`, each piece may be raised by a charge, along the first axis of `charges`.
+    """
 
     pieces: tuple[Piece, ...]
+    charged: bool = False
 
-    def at(self, t: Floats, slack: float = 0) -> Floats:
-        return reduce(np.minimum, (piece.at(t, slack) for piece in self.pieces))
+    def _costs(self, t: Floats, charges: Floats | None, slack: float) -> list[Floats]:
+        costs = [piece.at(t, slack) for piece in self.pieces]
+        return costs if charges is None else [cost + charge for cost, charge in zip(costs, charges, strict=True)]
+
+    def at(self, t: Floats, charges: Floats | None = None, slack: float = 0) -> Floats:
+        return reduce(np.minimum, self._costs(t, charges, slack))
+
+    def cheapest(self, t: Floats, charges: Floats | None, slack: float = 0) -> Integers:
+        """The piece that gives each value."""
+        return np.asarray(np.argmin(self._costs(t, charges, slack), axis=0))
 
     @cached_property
     def knots(self) -> Floats:
-        """The corners that no other piece lies below, in rising order. Those beyond FAR only fill the array."""
+        """The corners that no other piece is sure to lie below, in rising order. Those beyond FAR are padding."""
         found = []
         for piece in self.pieces:
             corners = piece.corners()
-            found.append(np.where(piece.at(corners) > self.at(corners), np.nan, corners))
+            found.append(corners if self.charged else np.where(piece.at(corners) > self.at(corners), np.nan, corners))
         knots = np.sort(np.concatenate(found).T, axis=1)
         distinct = ~np.isnan(knots) & (np.diff(knots, axis=1, prepend=-np.inf) > 0)
         return _packed(knots, distinct, 2 * FAR).T.copy()
-
-    @cached_property
-    def heights(self) -> Floats:
-        return self.at(self.knots)
 
 
 class Envelope:
@@ -133,24 +141,35 @@ class Envelope:
     Up to a constant it is `last_slope * t + sum(turns * max(0, knots - t))`.
     """
 
-    def __init__(self, functions: Functions, least: Floats, greatest: Floats) -> None:
+    def __init__(self, functions: Functions, least: Floats, greatest: Floats, charges: Floats | None = None) -> None:
         least, greatest = np.clip(least, -FAR, FAR), np.clip(greatest, -FAR, FAR)
-        knots = [
-            (knot, height, (least < knot) & (knot < greatest))
-            for knot, height in zip(functions.knots, functions.heights, strict=True)
-        ]
-        self._points = [(least, functions.at(least), True), *knots, (greatest, functions.at(greatest), True)]
-        last = len(self._points) - 1
+        self._functions, self._charges, self._places = functions, charges, [least, *functions.knots, greatest]
+        inside = [(least < knot) & (knot < greatest) for knot in functions.knots]
+        heights, last = [functions.at(t, charges) for t in self._places], len(inside) + 1
+        # NaN keeps a knot outside the range out of every least and greatest.
+        heights[1:-1] = [np.where(within, height, np.nan) for within, height in zip(inside, heights[1:], strict=False)]
         before: list[Floats] = [np.array(-np.inf)] * (last + 1)
         after: list[Floats] = [np.array(np.inf)] * (last + 1)
         for left, right in combinations(range(last + 1), 2):
-            (t, height, inside), (next_t, next_height, next_inside) = self._points[left], self._points[right]
-            chord = (next_height - height) / np.maximum(next_t - t, 1e-100)
-            chord = chord if (left, right) == (0, last) else np.where(inside & next_inside, chord, np.nan)
+            chord = (heights[right] - heights[left]) / np.maximum(self._places[right] - self._places[left], 1e-100)
             before[right], after[left] = np.fmax(before[right], chord), np.fmin(after[left], chord)
-        self.first_slope, self.last_slope = after[0], before[last]
-        self.turns = [np.where(knots[k - 1][2], np.maximum(after[k] - before[k], 0), 0) for k in range(1, last)]
+        self._heights, self.first_slope, self.last_slope = heights, after[0], before[last]
+        self.turns = [np.where(inside[k - 1], np.maximum(after[k] - before[k], 0), 0) for k in range(1, last)]
+
+    def _intercepts(self, slopes: Floats) -> list[Floats]:
+        return [height - slopes * t for t, height in zip(self._places, self._heights, strict=True)]
 
     def intercepts(self, slopes: Floats) -> Floats:
         """Of the highest lines with these slopes that stay below the functions."""
-        return reduce(np.minimum, (np.where(inside, height - slopes * t, np.inf) for t, height, inside in self._points))
+        return reduce(np.fmin, self._intercepts(slopes))
+
+    def mixture(self, t: Floats, slopes: Floats) -> list[tuple[Integers, Floats]]:
+        """The two pieces that it joins at t, where it has these slopes, and the share of each."""
+        places, lows = np.array(np.broadcast_arrays(*self._places)), np.nan_to_num(self._intercepts(slopes), nan=np.inf)
+        t = np.clip(np.nan_to_num(t), places[0], places[-1])
+        left, right = (
+            np.take_along_axis(places, np.where(side, lows, np.inf).argmin(axis=0)[None], 0)[0]
+            for side in (places <= t, places >= t)
+        )
+        share = np.clip((t - left) / np.maximum(right - left, 1e-100), 0, 1)
+        return [(self._functions.cheapest(at, self._charges), part) for at, part in ((left, 1 - share), (right, share))]

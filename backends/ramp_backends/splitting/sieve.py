@@ -8,15 +8,14 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
-from scipy import linalg
 
 from ramp_backends.adapter import Outcome
 from ramp_backends.program import Floats, Program
 from ramp_backends.rewrites.objective import suitable_scale
 from ramp_backends.splitting.cells import Axes, Cell
+from ramp_backends.splitting.core import Core
 from ramp_backends.splitting.hinges import Hinges
 from ramp_backends.splitting.pieces import Envelope
-from ramp_backends.splitting.structure import Structure
 from ramp_backends.splitting.terms import Terms
 
 _TANGENTS = np.array([-1e3, -3, -1, -0.3, -0.1, 0, 0.1, 0.3, 1, 3, 1e3])  # in units of a cell's likely width
@@ -30,56 +29,37 @@ class Sifted:
 
     bounds: Floats
     points: Floats
-    values: Floats  # the objective at the point, as far as the terms and the core's costs tell
+    values: Floats  # the objective at the point with the quotas' charges, as far as the terms and the core tell
     errors: Floats  # what the bound misses of each term at the point
-    prices: Floats  # of the cell's walls, then of the least and the greatest `1 / s`
-
-
-def _coordinates(structure: Structure, axes: Axes, terms: Terms, best: Floats) -> Floats:
-    """The core's columns in terms of the axes, of the directions that no row sees, and of the unshared columns."""
-    units, shared = structure.steps, len(structure.shared)
-    seen = np.hstack([axes.backward, units[:, None] * linalg.null_space(axes.forward * units, rcond=1e-15)])
-    rows = terms.core_rows.matrix[:, terms.core].toarray()
-    lengths, sizes = np.linalg.norm(rows[:, :shared] @ seen, axis=1), []
-    for column, value in zip(rows.T[shared:], best[terms.core[shared:]], strict=True):
-        beside = (column != 0) & (lengths > 0)
-        sizes.append(np.median(lengths[beside] / np.abs(column[beside])) if beside.any() else abs(value) or 1.0)
-    return np.asarray(linalg.block_diag(seen, *sizes))
+    wall_prices: Floats
+    reach_prices: Floats
+    excess: Floats  # by how much the relaxed terms overdraw each quota
 
 
 class Sieve:
-    """A point's coordinates are the axes, then the rest of the core, and last `1 / s`."""
+    """Its hinges are the losses' knots, the tangents' crossings, the core's rows, and a cell's walls and reach."""
 
     def __init__(
-        self, structure: Structure, axes: Axes, terms: Terms, solve_lp: Callable[[Program], Outcome], best: Floats
+        self,
+        program: Program,
+        axes: Axes,
+        terms: Terms,
+        core: Core,
+        solve_lp: Callable[[Program], Outcome],
+        level: float,
     ) -> None:
-        program, core = structure.program, terms.core
-        self._terms, self._solve_lp, self._best, self._axes = terms, solve_lp, best, len(axes.forward)
-        self._scale, self._offset = suitable_scale(program, program.objective(best)), program.offset
-        to_core = _coordinates(structure, axes, terms, best)
-        self.first_point = np.append(np.linalg.solve(to_core, best[core]), 1)
-        self._to_core = np.pad(to_core, [(0, 0), (0, 1)])
-        self._cost, squared = program.cost[core] @ self._to_core, program.squares[core] > 0
-        self._squared, self._squares = self._to_core[squared], program.squares[core][squared]
-        self._arguments = np.pad(axes.rows[terms.leading], [(0, 0), (0, len(core) + 1 - self._axes)])
-        rows = np.vstack([terms.core_rows.matrix[:, core] @ self._to_core, self._to_core, -self._to_core])
-        sides = np.concatenate([terms.core_rows.lower, program.lower[core], -program.upper[core]])
-        needed = np.isfinite(sides) & rows.any(axis=1)
-        self._rows, self._sides = rows[needed], sides[needed]
-        knots = len(terms.losses.knots)
-        normals = [np.tile(self._arguments, (knots, 1)), np.repeat(self._squared, len(_TANGENTS) - 1, axis=0)]
-        self._soft = sum(map(len, normals))
-        walls = np.eye(len(core) + 1)[[*range(self._axes)] * 2 + [-1, -1]]
-        walls *= np.repeat([1, -1, 1, -1], [self._axes, self._axes, 1, 1])[:, None]
-        self._normals = np.vstack([*normals, self._rows, walls])
-        self._lengths = np.linalg.norm(self._normals, axis=1)
-        self._walls = len(self._normals) - len(walls)
-
-    def point(self, coordinates: Floats) -> Floats:
-        """Of the program, with the core and the terms' binaries filled in."""
-        x = self._best.copy()
-        x[self._terms.core] = self._to_core @ coordinates
-        return self._terms.with_binaries(x, self._arguments @ coordinates)
+        self._terms, self._core, self._solve_lp, self._axes = terms, core, solve_lp, len(axes.forward)
+        self._scale, self._offset, width = suitable_scale(program, level), program.offset, len(core.best)
+        self._cost, squared = program.cost[core.columns] @ core.basis, program.squares[core.columns] > 0
+        self._squared, self._squares = core.basis[squared], program.squares[core.columns][squared]
+        self.arguments = np.pad(axes.rows[terms.leading], [(0, 0), (0, width - self._axes)])
+        soft = [np.tile(self.arguments, (len(terms.losses.knots), 1)), np.repeat(self._squared, len(_TANGENTS) - 1, 0)]
+        signs = np.repeat([1, -1, 1, -1], [self._axes, self._axes, 1, 1])
+        self._normals = np.vstack(
+            [*soft, core.normals, np.eye(width)[[*range(self._axes)] * 2 + [-1, -1]] * signs[:, None]]
+        )
+        self._lengths = np.maximum(np.linalg.norm(self._normals, axis=1), 1e-300)
+        self._first_row, self._first_wall = sum(map(len, soft)), len(self._normals) - len(signs)
 
     def _ranges(self, cells: Cell, normals: Floats) -> tuple[Floats, Floats]:
         seen = normals[:, : self._axes]
@@ -91,55 +71,73 @@ class Sieve:
         offsets = np.where(np.abs(_TANGENTS) > 100, 1, cells.width[:, None] / 2) * _TANGENTS
         return np.asarray(centres[..., None] + sizes[..., None] * offsets[:, None])
 
-    def _hinges(self, cells: Cell, envelope: Envelope, at: Floats, slopes: Floats) -> tuple[Hinges, np.ndarray]:
-        """With the place of each among the normals. Those that cannot bite within their cell are left out."""
-        count, (near, far), knots = len(at), cells.reach, self._terms.losses.knots.ravel()
-        turns = 2 * self._squares[:, None] * np.diff(at)
-        soft = np.hstack([*envelope.turns, turns.reshape(count, -1)]) * self._lengths[: self._soft] * self._scale
-        crossings = (at[..., 1:] + at[..., :-1]).reshape(count, -1) / 2
-        sides = [np.tile(knots, (count, 1)), crossings, np.tile(self._sides, (count, 1))]
-        sides = np.hstack([*sides, np.zeros((count, 2 * self._axes)), near, -far])
-        least = np.where(self._rows[:, self._axes :].any(axis=1), -np.inf, self._ranges(cells, self._rows)[0])
-        biting = np.hstack([least < self._sides, sides[:, self._walls :] > -np.inf])
+    def _hard_sides(self, cells: Cell, sides: Floats) -> Floats:
+        """Of the core's rows, the walls and the reach. They are -inf for a row that cannot bite within its cell."""
+        normals, (near, far) = self._core.normals, cells.reach
+        least = np.where(normals[:, self._axes :].any(axis=1), -np.inf, self._ranges(cells, normals)[0])
+        return np.hstack([np.where(least < sides, sides, -np.inf), np.zeros((len(near), 2 * self._axes)), near, -far])
+
+    def _multipliers(
+        self, cells: Cell, envelope: Envelope, at: Floats, hard: Floats, near: Floats
+    ) -> tuple[Floats, Floats]:
+        """The engine's points, and the multiples of the terms' arguments, the squared columns and the hard rows."""
+        count, knots, last_slopes = len(at), self._terms.losses.knots, 2 * self._squares * at[..., -1]
+        slopes = (self._cost + envelope.last_slope @ self.arguments + last_slopes @ self._squared) * self._scale
+        turns = np.hstack([*envelope.turns, (2 * self._squares[:, None] * np.diff(at)).reshape(count, -1)])
+        soft = turns * (self._lengths[: self._first_row] * self._scale)
         steep = _STEEP * (soft.sum(axis=1) + np.abs(slopes).sum(axis=1) + 1)
-        weights = np.hstack([soft, biting * steep[:, None]])
-        owner, place = np.nonzero(weights > 1e-9)
-        normals, wall = self._normals[place] / self._lengths[place, None], place - self._walls
-        leaning = (wall >= 0) & (wall < 2 * self._axes)
-        normals[leaning, -1] = cells.walls[owner[leaning], wall[leaning]]
-        return Hinges(owner, normals, sides[owner, place] / self._lengths[place], weights[owner, place]), place
-
-    def sift(self, cells: Cell, near: Floats) -> Sifted:
-        """`near` has a point for each cell, around which the answer is looked for."""
-        losses, arguments, squares, count = self._terms.losses, self._arguments, self._squares, len(near)
-        envelope, at = Envelope(losses, *self._ranges(cells, arguments)), self._tangent_points(cells, near)
-        last_slopes = 2 * squares * at[..., -1]
-        slopes = (self._cost + envelope.last_slope @ arguments + last_slopes @ self._squared) * self._scale
-        hinges, place = self._hinges(cells, envelope, at, slopes)
-        points, found = hinges.minimised(slopes, near, self._solve_lp)
-        multipliers = np.zeros((count, len(self._normals)))
-        multipliers[hinges.owner, place] = found / self._lengths[place] / self._scale
-        on_knots, on_tangents, on_rows, prices = np.split(multipliers, [losses.knots.size, self._soft, self._walls], 1)
-        loss_slopes = envelope.last_slope - on_knots.reshape(count, -1, len(arguments)).sum(axis=1)
-        loss_slopes = np.maximum(loss_slopes, envelope.first_slope)
-        square_slopes = last_slopes - on_tangents.reshape(count, len(squares), len(_TANGENTS) - 1).sum(axis=2)
-
-        # The objective is at least `constant + residual @ point` throughout the cell, and the residual is rounding.
-        intercepts, (least_reach, greatest_reach) = envelope.intercepts(loss_slopes), cells.reach
-        reach = np.hstack([least_reach, -np.where(prices[:, -1:] > 0, greatest_reach, 0)])
-        parts = np.hstack(
-            [intercepts, -(square_slopes**2) / (4 * squares), on_rows * self._sides, prices[:, -2:] * reach]
+        weights = np.hstack([soft, (hard > -np.inf) * steep[:, None]])
+        sides = np.hstack(
+            [np.tile(knots.ravel(), (count, 1)), (at[..., 1:] + at[..., :-1]).reshape(count, -1) / 2, hard]
         )
-        factors = np.hstack([loss_slopes, square_slopes, -on_rows, -prices])
-        normals = np.vstack([arguments, self._squared, self._normals[self._soft :]])
-        residuals = self._cost + factors @ normals
-        residuals[:, -1] -= (prices[:, :-2] * cells.walls).sum(axis=1)
-        extent = np.maximum(np.abs(points), np.maximum(np.abs(self.first_point), 1))
-        doubt = np.abs(residuals) * _FURTHEST + 1e-14 * np.abs(factors) @ np.abs(normals)
-        bounds = self._offset + parts.sum(axis=1) - (doubt * extent).sum(axis=1) - 1e-14 * np.abs(parts).sum(axis=1)
+        owner, place = np.nonzero(weights > 1e-9)
+        lengths, wall = self._lengths[place], place - self._first_wall
+        normals, leaning = self._normals[place] / lengths[:, None], (wall >= 0) & (wall < 2 * self._axes)
+        normals[leaning, -1] = cells.walls[owner[leaning], wall[leaning]]
+        hinges, found = (
+            Hinges(owner, normals, sides[owner, place] / lengths, weights[owner, place]),
+            np.zeros(weights.shape),
+        )
+        points, found[owner, place] = hinges.minimised(slopes, near, self._solve_lp)
+        on_knots, on_tangents, on_rows = np.split(
+            found / (self._lengths * self._scale), [knots.size, self._first_row], 1
+        )
+        loss_slopes = envelope.last_slope - on_knots.reshape(count, *knots.shape).sum(axis=1)
+        square_slopes = last_slopes - on_tangents.reshape(count, len(self._squares), len(_TANGENTS) - 1).sum(axis=2)
+        return points, np.hstack([np.maximum(loss_slopes, envelope.first_slope), square_slopes, -on_rows])
 
-        t = points @ arguments.T
-        costs = losses.at(t, self._terms.slack)
-        values = self._offset + points @ self._cost + (points @ self._squared.T) ** 2 @ squares + costs.sum(axis=1)
-        errors = np.maximum(costs - intercepts - loss_slopes * t, 0)
-        return Sifted(np.nan_to_num(bounds, nan=-np.inf), points, values, errors, prices)
+    def _doubt(self, cells: Cell, multiples: Floats, points: Floats) -> Floats:
+        """What the multiples leave of the core's cost is rounding, and this is how much that may matter."""
+        normals = np.vstack([self.arguments, self._squared, self._normals[self._first_row :]])
+        residuals = self._cost + multiples @ normals
+        residuals[:, -1] += (multiples[:, -2 - 2 * self._axes : -2] * cells.walls).sum(axis=1)
+        extent = np.maximum(np.abs(points), np.maximum(np.abs(self._core.best), 1))
+        return np.asarray(
+            ((np.abs(residuals) * _FURTHEST + 1e-14 * np.abs(multiples) @ np.abs(normals)) * extent).sum(axis=1)
+        )
+
+    def sift(self, cells: Cell, sides: Floats, near: Floats, prices: Floats) -> Sifted:
+        """Each cell has the sides of its core's rows, a point to look around, and a price on each quota."""
+        terms, squares, charges = self._terms, self._squares, self._terms.quotas.charges(prices)
+        envelope, hard = (
+            Envelope(terms.losses, *self._ranges(cells, self.arguments), charges),
+            self._hard_sides(cells, sides),
+        )
+        points, multiples = self._multipliers(cells, envelope, self._tangent_points(cells, near), hard, near)
+        loss_slopes, square_slopes, on_rows = np.split(multiples, np.cumsum([len(self.arguments), len(squares)]), 1)
+        intercepts, constant = envelope.intercepts(loss_slopes), self._offset - prices @ terms.quotas.limits
+        parts = np.hstack([intercepts, -(square_slopes**2) / (4 * squares), -on_rows * np.where(on_rows < 0, hard, 0)])
+        bounds = (
+            constant + parts.sum(axis=1) - 1e-14 * np.abs(parts).sum(axis=1) - self._doubt(cells, multiples, points)
+        )
+        t = points @ self.arguments.T
+        costs = terms.losses.at(t, charges, terms.slack)
+        return Sifted(
+            bounds=np.where(np.isnan(bounds), -np.inf, bounds),
+            points=points,
+            values=constant + points @ self._cost + (points @ self._squared.T) ** 2 @ squares + costs.sum(axis=1),
+            errors=np.maximum(costs - intercepts - loss_slopes * t, 0),
+            wall_prices=-on_rows[:, -2 - 2 * self._axes : -2],
+            reach_prices=on_rows[:, -1:] - on_rows[:, -2:-1],
+            excess=prices if charges is None else terms.quotas.excess(envelope.mixture(t, loss_slopes)),
+        )

@@ -12,7 +12,6 @@ from ramp_backends.splitting.descent import Descent
 from ramp_backends.splitting.dive import Diver
 from ramp_backends.splitting.nodes import Harvest, Node, Order
 from ramp_backends.splitting.relaxation import Relaxation
-from ramp_backends.splitting.sieve import Sieve
 from ramp_backends.splitting.sifting import Sifter
 from ramp_backends.splitting.structure import Structure
 from ramp_backends.splitting.terms import Terms
@@ -40,8 +39,7 @@ class _Bench:
         if axes is not None:
             sifter = None
             if terms is not None and best is not None:
-                sieve = Sieve(structure, axes, terms, self._engine("sieve", light=True), best)
-                sifter = Sifter(sieve, axes.effects(structure)[terms.leading], self.descent)
+                sifter = Sifter(structure, axes, terms, best, self.descent, self._engine("sieve", light=True))
             self.diver = Diver(Relaxation(structure, axes, self._engine("dives"), best), axes, self.descent, sifter)
 
     def going(self) -> bool:

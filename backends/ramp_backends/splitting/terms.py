@@ -11,12 +11,13 @@ import numpy as np
 from scipy import sparse
 from scipy.sparse.csgraph import connected_components
 
-from ramp_backends.program import Floats, Integers, Mask, Program, Rows
+from ramp_backends.program import Floats, Integers, Mask, Program, Rows, per_row
 from ramp_backends.splitting.pieces import Functions, Piece
 from ramp_backends.splitting.structure import Structure
 
 _MOST_CONTINUOUS, _MOST_BINARIES, _MOST_ROWS = 4, 3, 10  # in one term
 _MOST_IN_CORE, _MOST_CORE_ROWS, _MOST_KNOTS = 48, 400, 20
+_MOST_QUOTAS = 4
 _TANGENTS = 8
 _SLACK = 1e-8  # of a typical side, so that rounding cannot break a tie
 
@@ -29,6 +30,21 @@ def _components(rows: Rows, shared: Integers) -> tuple[Integers, Integers]:
     size = count + rows.matrix.shape[1]
     labels = connected_components(sparse.csr_array((np.ones(len(ends[0])), ends), (size, size)), directed=False)[1]
     return labels[:count], labels[count:]
+
+
+def _couples(structure: Structure, rows: Rows) -> Mask:
+    """The rows, such as a limit on the outliers, that join switched rows whose shared parts are not alike."""
+    switched, normals = structure.switched, structure.normals.toarray()
+    lengths = np.abs(normals) @ np.ones(normals.shape[1])
+    marks = np.abs(normals @ np.sqrt(np.arange(normals.shape[1]) + np.pi)) / np.where(lengths > 0, lengths, np.nan)
+    of_column = np.full(rows.matrix.shape[1], np.nan)
+    of_column[structure.private.indices] = np.repeat(marks, np.diff(structure.private.indptr))
+    of_column[switched.switch] = marks
+    of_column[switched.switch[np.diff(switched.matrix.indptr) <= 1]] = np.nan  # these only select a column
+    least, greatest = (
+        per_row(rows.matrix, pick, of_column[rows.matrix.indices], np.nan) for pick in (np.fmin, np.fmax)
+    )
+    return np.asarray(~rows.switched & (greatest - least > 1e-12))
 
 
 def _table(owners: Integers, chosen: Mask, count: int) -> Integers:
@@ -60,7 +76,9 @@ class _Layout:
         program, shared = structure.program, structure.shared
         of_row, of_column = _components(rows, shared)
         size, normals = len(of_row) + len(of_column), structure.normals.toarray()
-        seeing = np.flatnonzero(normals.any(axis=1))
+        seeing = np.flatnonzero(
+            normals.any(axis=1) & ((np.diff(structure.switched.matrix.indptr) > 1) | (len(shared) == 1))
+        )
         labels, first = np.unique(of_column[structure.switched.switch[seeing]], return_index=True)
         directions = np.zeros((size, len(shared)))
         directions[labels] = normals[seeing[first]]
@@ -123,14 +141,47 @@ def _systems(program: Program, rows: Rows, layout: _Layout, settings: Floats, be
 
 
 @dataclass(frozen=True)
+class Quotas:
+    """Rows over the terms' binaries. Term i's piece p adds `uses[p, i, r]` to row r, which allows `limits[r]`."""
+
+    uses: Floats
+    limits: Floats
+
+    @classmethod
+    def of(cls, rows: Rows, layout: _Layout, settings: Floats) -> "Quotas":
+        """Of the longest rows that have no other columns. `settings` has those of each piece."""
+        lengths, others = np.diff(rows.matrix.indptr), ~np.isin(np.arange(rows.matrix.shape[1]), layout.binaries)
+        chosen = np.flatnonzero((rows.sizes @ others == 0) & (lengths >= len(layout.leading) / 10))
+        chosen = chosen[np.argsort(-lengths[chosen], kind="stable")[:_MOST_QUOTAS]]
+        entries = np.pad(rows.matrix[chosen].toarray(), [(0, 0), (0, 1)]) / rows.largest[chosen, None]
+        return cls(
+            -np.einsum("rib,pb->pir", entries[:, layout.binaries], settings), -(rows.lower / rows.largest)[chosen]
+        )
+
+    def charges(self, prices: Floats) -> Floats | None:
+        return (self.uses @ prices.T).transpose(0, 2, 1) if len(self.limits) else None
+
+    def excess(self, mixture: list[tuple[Integers, Floats]]) -> Floats:
+        """Of each row, where the terms take these pieces in these shares."""
+        terms = np.arange(self.uses.shape[1])
+        return np.asarray(
+            sum((self.uses[piece, terms] * share[..., None]).sum(axis=1) for piece, share in mixture) - self.limits
+        )
+
+
+@dataclass(frozen=True)
 class Terms:
-    """The program's objective is at least the core's, plus `losses` of the shared parts of the `leading` rows."""
+    """The program's objective is at least the core's, plus `losses` of the shared parts of the `leading` rows.
+
+    Rows that couple the terms are quotas, or are left out.
+    """
 
     leading: Integers
     losses: Functions
     slack: float
     binaries: Integers
     settings: Floats  # of the binaries, for each piece
+    quotas: Quotas
     core: Integers  # the shared columns come first
     core_rows: Rows
 
@@ -138,11 +189,11 @@ class Terms:
     def of(cls, structure: Structure, best: Floats) -> "Terms | None":
         """None unless the core is small. No loss counts for more than would take the objective past that of `best`."""
         program, rows = structure.program, structure.program.rows.one_sided()
+        coupling, rows = rows[(couples := _couples(structure, rows))], rows[~couples]
         layout = _Layout.of(structure, rows)
-        others = np.setdiff1d(
-            np.arange(program.columns), np.r_[structure.shared, layout.continuous.ravel(), layout.binaries.ravel()]
-        )
-        core, in_core = np.r_[structure.shared, others], ~np.isin(np.arange(len(rows)), layout.rows) & ~rows.switched
+        taken = np.r_[structure.shared, layout.continuous.ravel(), layout.binaries.ravel()]
+        core = np.r_[structure.shared, np.setdiff1d(np.arange(program.columns), taken)]
+        in_core = ~np.isin(np.arange(len(rows)), layout.rows)
         if not len(layout.leading) or len(core) > _MOST_IN_CORE or in_core.sum() > _MOST_CORE_ROWS:
             return None
         settings = np.array(list(itertools.product((0.0, 1.0), repeat=layout.binaries.shape[1])))
@@ -154,13 +205,13 @@ class Terms:
             level = program.objective(best)
             ceiling = min(2 * (level - program.least_objective()), 1e4 * abs(level)) + abs(level)
             pieces.append(Piece.constant(np.full(len(layout.leading), ceiling + program.largest_coefficient)))
-        if len((losses := Functions(tuple(pieces))).knots) > _MOST_KNOTS:
+            settings = np.vstack([settings, settings[0]])
+        quotas = Quotas.of(coupling, layout, settings)
+        if len((losses := Functions(tuple(pieces), len(quotas.limits) > 0)).knots) > _MOST_KNOTS:
             return None
-        return cls(layout.leading, losses, slack, layout.binaries, settings, core, rows[in_core])
+        return cls(layout.leading, losses, slack, layout.binaries, settings, quotas, core, rows[in_core])
 
-    def with_binaries(self, x: Floats, arguments: Floats) -> Floats:
-        """x with the setting that is the cheapest for each term."""
-        costs = [piece.at(arguments, self.slack) for piece in self.losses.pieces[: len(self.settings)]]
+    def with_binaries(self, x: Floats, pieces: Integers) -> Floats:
         x, present = x.copy(), self.binaries >= 0
-        x[self.binaries[present]] = self.settings[np.argmin(costs, axis=0)][present]
+        x[self.binaries[present]] = self.settings[pieces][present]
         return x
