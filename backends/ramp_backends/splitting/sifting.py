@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
@@ -18,7 +19,7 @@ from ramp_backends.splitting.terms import Terms
 
 _ENTRIES, _MOST_CELLS = 40_000, 128  # of a batch: cells times terms, and cells
 _FEW_CELLS = 16  # with fewer, each is halved again, as a batch has a cost of its own
-_NARROW, _NARROWEST = 1e-2, 1e-4
+_WIDE, _NARROW, _NARROWEST = 0.1, 1e-2, 1e-4
 _FEW_TROUBLED, _MOST_REPRICINGS = 2, 6
 _MISPRICED = 4  # times what the prices' next step promises: how much better prices may yet give
 
@@ -69,9 +70,10 @@ class Sifter:
     def _complete(self, sifted: Sifted, prices: Floats, values: Floats, cutoff: float, harvest: Harvest) -> float:
         """Look for a feasible point at the least of these values, and give the cutoff that is then likely."""
         best = np.argmin(values := np.where(np.isnan(values), np.inf, values))
-        if values[best] < min(cutoff, self._tried):
-            self._tried, x = values[best], self._point(sifted.points[best], prices[best])
-            point = self._descent.descend(x, ()) if prices.size else self._descent.completed(x)
+        if prices.size:  # the point may overdraw a quota, which a descent mends
+            harvest.consider(values[best], partial(self._point, sifted.points[best], prices[best]))
+        elif values[best] < min(cutoff, self._tried):
+            self._tried, point = values[best], self._descent.completed(self._point(sifted.points[best], prices[best]))
             if point is not None and (value := self._program.objective(point)) < cutoff:
                 harvest.points.append(point)
                 return value - 1e-6 * abs(value)
@@ -83,6 +85,11 @@ class Sifter:
         troubled = (sifted.errors > 1e-3 * missed[:, None]).sum(axis=1)
         narrow = cells.width < np.where(troubled <= _FEW_TROUBLED, _NARROW, _NARROWEST)
         helps = (sifted.values + mispriced >= cutoff) & (missed + mispriced > 0.02 * (cutoff - sifted.bounds))
+        if len(self._terms.quotas.limits) and self._terms.whole:
+            # Prices that suit a wide cell's relaxation make its point look better than it is.
+            helps = (
+                (cells.width > _WIDE) & np.isfinite(sifted.bounds) | helps | (missed > 0.3 * (cutoff - sifted.bounds))
+            )
         return np.asarray(narrow | ~helps)
 
     def _parts(self, cells: Cell, errors: Floats, waiting: int) -> tuple[Cell, Integers]:
@@ -117,7 +124,11 @@ class Sifter:
         )
         guesses = np.hstack([sifted.points, *(moved := self._next_prices(prices, steps, sifted.excess))])
         mispriced = _MISPRICED * (moved[1] * sifted.excess).sum(axis=1)
-        values = np.where(undecided.any(axis=1), np.inf, sifted.values + mispriced)
+        values = np.where(
+            undecided.any(axis=1),
+            np.inf,
+            sifted.values + (mispriced + 2 * sifted.errors.sum(axis=1)) * (prices.size > 0),
+        )
         stuck = self._stuck(cells, sifted, mispriced, self._complete(sifted, prices, values, cutoff, harvest))
         if len(split := np.flatnonzero((bounds < cutoff) & ~stuck)):
             room = cutoff - sifted.bounds[split, None]

@@ -184,6 +184,7 @@ class Terms:
     quotas: Quotas
     core: Integers  # the shared columns come first
     core_rows: Rows
+    whole: bool  # whether no row is left out
 
     @classmethod
     def of(cls, structure: Structure, best: Floats) -> "Terms | None":
@@ -209,7 +210,17 @@ class Terms:
         quotas = Quotas.of(coupling, layout, settings)
         if len((losses := Functions(tuple(pieces), len(quotas.limits) > 0)).knots) > _MOST_KNOTS:
             return None
-        return cls(layout.leading, losses, slack, layout.binaries, settings, quotas, core, rows[in_core])
+        return cls(
+            layout.leading,
+            losses,
+            slack,
+            layout.binaries,
+            settings,
+            quotas,
+            core,
+            rows[in_core],
+            len(coupling) == len(quotas.limits),
+        )
 
     def with_binaries(self, x: Floats, pieces: Integers) -> Floats:
         x, present = x.copy(), self.binaries >= 0
