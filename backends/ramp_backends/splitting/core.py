@@ -28,7 +28,7 @@ def _basis(structure: Structure, axes: Axes, rows: Floats, best: Floats) -> Floa
 
 
 class Core:
-    """Its columns are `basis @ point`. Its rows, then its lower and its upper bounds, are `normals @ point >= sides`."""
+    """Its columns are `basis @ point`. Its rows, then its lower and upper bounds, are `normals @ point >= sides`."""
 
     def __init__(self, structure: Structure, axes: Axes, terms: Terms, best: Floats) -> None:
         self._program, self.columns, self._rows = structure.program, terms.core, terms.core_rows
