@@ -9,6 +9,7 @@ from dataclasses import replace
 from ramp_backends import BackendError, Unsupported
 from ramp_backends.adapter import Stop
 from ramp_backends.certificate import Bound, Certifier
+from ramp_backends.clock import OutOfTime, limited
 from ramp_models.algebra import Values
 from ramp_models.hyperplane import Hyperplane
 from ramp_models.kernels import compile_seconds
@@ -200,8 +201,12 @@ class Ledger:
 
     def conclude(self, work: Callable[[], str]) -> Result:
         """Run `work`, which says why it stopped. Ctrl-C and engines' errors carry the best result so far."""
+        whole = self._deadline
         try:
-            stop = work()
+            with limited(lambda: time.monotonic() - whole - compile_seconds()):
+                stop = work()
+        except OutOfTime:
+            stop = Stop.TIME_LIMIT
         except KeyboardInterrupt:
             raise Interrupted(self.result(Stop.INTERRUPT)) from None
         except BackendError as error:

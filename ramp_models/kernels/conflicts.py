@@ -1,11 +1,9 @@
 """Sets of points that no hyperplane separates strictly."""
 
-import math
-import time
-
 import numpy as np
 from scipy import sparse
 
+from ramp_backends.clock import check_time
 from ramp_models.arrays import Floats, Integers, Mask
 from ramp_models.kernels.basis import Svm
 from ramp_models.kernels.certificates import Evidence, hulls_meet, new_evidence
@@ -58,32 +56,33 @@ class Separator:
         """Done so far, in units of about a nanosecond."""
         return int(self._svm.steps[0]) * self._step_work
 
-    def _outcome(self, chosen: Mask, deadline: float) -> int:
+    def _outcome(self, chosen: Mask) -> int:
         most_steps = 200 * len(self._columns)
         steps, outcome = min(_MOST_WORK_A_CALL // self._step_work + 1, most_steps), STALLED
         for taken in range(0, most_steps if self._possible else 0, steps):
-            if outcome != STALLED or time.monotonic() >= deadline:
+            if outcome != STALLED:
                 break
+            check_time(self._step_work)
             outcome = _separate(self._svm, self._evidence, chosen, taken == 0, steps)
         return outcome
 
-    def peel(self, chosen: Mask, most: int, deadline: float = math.inf) -> tuple[list[Integers], Floats | None]:
-        """Up to `most` disjoint conflicts, and a plane (w, b) that separates the rest if one was found in time."""
+    def peel(self, chosen: Mask, most: int) -> tuple[list[Integers], Floats | None]:
+        """Up to `most` disjoint conflicts, and a plane (w, b) that separates the rest if one was found."""
         chosen = chosen.copy()
         conflicts: list[Integers] = []
-        while (outcome := self._outcome(chosen, deadline)) == REACHED and len(conflicts) < most:
+        while (outcome := self._outcome(chosen)) == REACHED and len(conflicts) < most:
             conflicts.append(np.flatnonzero(self._svm.alpha[: len(chosen)]))
             chosen[conflicts[-1]] = False
         plane = np.zeros(self._width)
         plane[self._columns] = self._svm.plane
         return conflicts, plane if outcome == SOLVED else None
 
-    def sample(self, chosen: Mask, most: int, deadline: float = math.inf) -> sparse.csr_array:
+    def sample(self, chosen: Mask, most: int) -> sparse.csr_array:
         """About `most` different conflicts, from packings in random orders, as the rows of a 0-1 matrix."""
         found: dict[bytes, Integers] = {}
         for _ in range(most):
             self.priority[:] = self._random.lognormal(sigma=2, size=len(chosen))
-            packing = self.peel(chosen, most - len(found), deadline)[0]
+            packing = self.peel(chosen, most - len(found))[0]
             found |= {conflict.tobytes(): conflict for conflict in packing}
             if not packing:
                 break

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy import sparse
 
+from ramp_backends.clock import check_time
 from ramp_backends.program import EPSILON, Floats, Program, Rows, with_entries
 
 _PADDING = 1 + 1e-6  # so that rounding cannot cut off the point that gave the level
@@ -27,6 +28,7 @@ class Region:
 
     def least_activity(self, matrix: sparse.csr_array) -> tuple[Floats, Floats]:
         """Each row's minimum over the finite bounds, rounded down, and how many infinite bounds that leaves out."""
+        check_time(matrix.nnz)
         squared, open_below, open_above = self.squares > 0, np.isinf(self.lower), np.isinf(self.upper)
         lower, upper = np.where(open_below, 0, self.lower), np.where(open_above, 0, self.upper)
         # Widening the bounds a little covers the rounding of the sums.

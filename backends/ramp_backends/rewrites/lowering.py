@@ -3,6 +3,7 @@
 from dataclasses import replace
 
 from ramp_backends.adapter import Outcome, Stop
+from ramp_backends.clock import check_time
 from ramp_backends.errors import Unsupported
 from ramp_backends.program import Floats, Rows
 from ramp_backends.registry import Engine, Feature
@@ -34,6 +35,7 @@ class Lowering:
     def apply(self, job: Job) -> Job:
         self._applied, name, features = [], self.engine.name, self.engine.features
         for rewrite in self._chain:
+            check_time(job.program.rows.matrix.nnz)
             if job.settled is None and rewrite.accepts(job):
                 job = rewrite.apply(job)
                 self._applied.append(rewrite)

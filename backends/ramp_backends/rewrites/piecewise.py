@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 from scipy import sparse
 
+from ramp_backends.clock import check_time
 from ramp_backends.errors import Unsupported
 from ramp_backends.program import Floats, Integers, QuadraticRow, Rows
 from ramp_backends.registry import Engine, Feature
@@ -64,6 +65,7 @@ class Tangents(Rewrite):
 
     def _with_heights(self, job: Job, region: Region, columns: Integers, weights: Floats, cost: float) -> Job:
         for column in set(columns.tolist()) - self._points.keys():
+            check_time(job.program.columns)
             self._points[column] = self._first_points(column, region)
         points = [self._points[column] for column in columns.tolist()]
         term, first = np.repeat(np.arange(len(points)), [len(part) for part in points]), job.program.columns
@@ -129,6 +131,7 @@ class Chords(Rewrite):
         if row.epigraph is not None:
             heights[0][row.epigraph] = -1
         for column, weight in zip(row.columns.tolist(), row.weights, strict=True):
+            check_time(program.rows.matrix.nnz)
             breaks = self._breaks_of(column, region, start)
             if not (count := len(breaks) - 1):
                 floor += weight * breaks[0] ** 2

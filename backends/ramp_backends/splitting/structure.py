@@ -6,6 +6,7 @@ from functools import cached_property
 import numpy as np
 from scipy import sparse
 
+from ramp_backends.clock import check_time
 from ramp_backends.program import Floats, Integers, Mask, Program, Rows, with_entries
 from ramp_backends.rewrites.bounds import propagated_region
 from ramp_backends.units import Units
@@ -60,6 +61,7 @@ class Structure:
     @classmethod
     def of(cls, program: Program, level: float) -> "Structure":
         """A column without the bound that M needs counts as shared, however few rows it is in."""
+        check_time(program.rows.matrix.nnz)
         units = Units.of(program)
         program = units.for_program(program)
         always, region = program.rows[~program.rows.switched], propagated_region(program, level)
