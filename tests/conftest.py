@@ -5,6 +5,9 @@ import threading
 import pytest
 
 from oracles import ENGINES
+from ramp_backends import find_engine
+
+UNDER_CVXPY = ["cvxpy:HIGHS", "cvxpy:GUROBI", "cvxpy:CPLEX", "cvxpy:CLARABEL"]
 
 
 @pytest.fixture
@@ -16,13 +19,26 @@ def ctrl_c():
 
 
 def pytest_addoption(parser):
-    parser.addoption("--engine", action="append", choices=ENGINES, help="test only this engine (default: all six)")
+    parser.addoption("--engine", action="append", help="any registered engine, or cvxpy:SOLVER (default: all six)")
     parser.addoption("--cases", type=int, default=60, help="seeded cases for each property test")
 
 
+def pytest_configure(config):
+    config.addinivalue_line("markers", "needs(*features): only for an engine that declares these")
+    config.addinivalue_line("markers", "under_cvxpy: by default also for the other solvers that CVXPY reaches")
+
+
+def pytest_runtest_setup(item):
+    """An engine that is asked for and missing fails its tests. Only the lack of a feature skips one."""
+    if needed := {feature for marker in item.iter_markers("needs") for feature in marker.args}:
+        engine = find_engine(item.callspec.params["engine"])
+        if lacking := needed - engine.features:
+            pytest.skip(f"{engine.name} does not declare: {', '.join(sorted(lacking))}")
+
+
 def pytest_generate_tests(metafunc):
-    # Nothing is skipped: an engine that is asked for and missing fails its tests.
     if "engine" in metafunc.fixturenames:
-        metafunc.parametrize("engine", metafunc.config.getoption("engine") or ENGINES)
+        others = UNDER_CVXPY if metafunc.definition.get_closest_marker("under_cvxpy") else []
+        metafunc.parametrize("engine", metafunc.config.getoption("engine") or ENGINES + others)
     if "case" in metafunc.fixturenames:
         metafunc.parametrize("case", range(metafunc.config.getoption("cases")))

@@ -206,11 +206,11 @@ class Cplex(Session):
     def _continuous(self, program: Program, settings: Settings) -> Outcome:
         self._model.solve()
         solution, outcome, duals, reduced = self._model.solution, read(self._model, settings), None, None
-        if outcome.stop is Stop.GAP:
-            duals = self._sensed.gathered(solution.get_dual_values())
-            reduced = None if settings.light else np.array(solution.get_reduced_costs())
-        elif outcome.stop is Stop.INFEASIBLE and solution.get_method() == solution.method.dual:
-            with suppress(CplexSolverError):  # presolving leaves no ray
+        with suppress(CplexSolverError):  # presolving leaves no ray, and beside quadratic rows not always duals
+            if outcome.stop is Stop.GAP:
+                duals = self._sensed.gathered(solution.get_dual_values())
+                reduced = None if settings.light else np.array(solution.get_reduced_costs())
+            elif outcome.stop is Stop.INFEASIBLE and solution.get_method() == solution.method.dual:
                 duals = self._sensed.gathered(solution.advanced.dual_farkas()[0])
         x = np.array(solution.get_values()) if outcome.stop is Stop.GAP or solution.is_primal_feasible() else None
         return replace(outcome, x=x, root_bound=outcome.bound, duals=duals, reduced_costs=reduced)

@@ -130,4 +130,6 @@ def find_engine(name: str) -> Engine:
     if not solver:
         return engine
     features = engine.features - _LACKING_UNDER_CVXPY.get(solver.upper(), _CONTINUOUS)
-    return replace(engine, name=name, solve=partial(_through_cvxpy, solver=solver.upper()), features=features)
+    cap = _ENGINES.get(solver.lower(), engine).licence_cap
+    solve = partial(_through_cvxpy, solver=solver.upper())
+    return replace(engine, name=name, solve=solve, features=features, licence_cap=cap)

@@ -122,6 +122,8 @@ class Rounds:
             effort.root_bound = None if root is None or math.isinf(root) else root / scale
             effort.start_accepted = job.start is not None and outcome.start_accepted
         effort.last = Outcome(outcome.stop, outcome.status, bound=outcome.bound / scale)
+        if outcome.stop is Stop.OTHER and outcome.limit:
+            self._tracker.reason = f"the engine stopped at the {outcome.limit} that its options set"
         effort.rounds += 1
         effort.nodes += outcome.nodes
         return outcome

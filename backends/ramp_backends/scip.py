@@ -35,7 +35,7 @@ _STOPS = {
 _LIMITS = {
     "sollimit": "solution limit",
     "bestsollimit": "solution limit",
-    "stallnodelimit": "limit on stalling nodes",
+    "stallnodelimit": "stalling limit",
     "restartlimit": "restart limit",
     "memlimit": "memory limit",
     "primallimit": "objective target",

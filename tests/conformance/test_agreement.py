@@ -7,6 +7,15 @@ from sklearn.svm import SVC
 import ramp_models as rm
 from awkward import awkward_problem
 from oracles import PROBLEMS, assert_proved, assert_true, instance, optimum
+from ramp_backends import Feature
+
+pytestmark = pytest.mark.needs(Feature.INTEGERS)
+
+
+def assert_answered(result, problem, best):
+    """True, and either a proof or a plane with the reason why there is none."""
+    assert_true(result, problem, best)
+    assert result.status in ("optimal", "infeasible") or (result.hyperplane is not None and result.reason), result
 
 
 @pytest.mark.parametrize("seed", range(2))
@@ -41,7 +50,8 @@ def test_awkward_data_is_proved_when_tightened_and_never_misjudged_as_published(
             problem = rm.NormSeparation(problem.X, problem.y, [1, 2, np.inf][seed % 3], weights=problem.weights)
         best = optimum(problem)
         assert_proved(rm.solve(problem, backend=engine, time_limit=60), problem, best)
-        assert_true(rm.solve(problem, backend=engine, formulation="textbook", start=None, time_limit=5), problem, best)
+        published = rm.solve(problem, backend=engine, formulation="textbook", start=None, time_limit=20)
+        assert_answered(published, problem, best)
 
 
 @pytest.mark.parametrize(
@@ -50,8 +60,17 @@ def test_awkward_data_is_proved_when_tightened_and_never_misjudged_as_published(
 def test_tiny_objectives_and_bad_scaling_that_mislead_engines(engine, kind, seed):
     problem = awkward_problem(kind, seed)
     problem = problem.replace(p=np.inf) if kind == "norm" else problem
-    for arguments in ({"formulation": "textbook", "start": None}, {}):
-        assert_true(rm.solve(problem, backend=engine, time_limit=5, threads=1, **arguments), problem, optimum(problem))
+    best, arguments = optimum(problem), {"backend": engine, "time_limit": 20, "threads": 1}
+    assert_answered(rm.solve(problem, formulation="textbook", start=None, **arguments), problem, best)
+    assert_proved(rm.solve(problem, **arguments), problem, best)
+
+
+@pytest.mark.parametrize("seed", [3, 4, 5, 7])
+def test_whole_costs_on_continuous_columns_prune_no_optimum(engine, seed):
+    X, y = np.random.default_rng(seed).integers(0, 2, (14, 3)), np.arange(14) % 2
+    problem = rm.NormSeparation(X, y, p=np.inf)
+    result = rm.solve(problem.formulate(), backend=engine, formulation="textbook", start=None)
+    assert (result.status, result.objective) == ("optimal", pytest.approx(optimum(problem), rel=2e-4))
 
 
 @pytest.mark.parametrize("name", PROBLEMS)

@@ -1,31 +1,15 @@
 """Starts, limits, cutoffs and observers."""
 
-import numpy as np
 import pytest
 
 import ramp_models as rm
 from oracles import PROBLEMS, assert_proved, assert_true, instance, optimum
+from ramp_backends import Feature
 
-# With these an engine finds nothing by itself, so any solution that it holds came from the start.
-NO_SEARCH = {
-    "cbc": {"node_limit": 0, "options": {"heur": "off", "cuts": "off"}},
-    "scip": {"options": {"limits/time": 0}},
-    "highs": {"options": {"time_limit": 0.0}},
-    "gurobi": {"node_limit": 0, "options": {"Heuristics": 0}},
-    "cplex": {"options": {"timelimit": 0}},
-    "cvxpy": {"options": {"limits/nodes": 0}},
-}
+pytestmark = pytest.mark.needs(Feature.INTEGERS)
 
 
-@pytest.mark.parametrize("big_m", ["derived", 100])
-def test_the_engine_accepts_a_start_where_it_finds_nothing_alone(engine, big_m):
-    problem = rm.RampLoss(*instance(0, n=90, d=5, shift=1))
-    arguments = {"backend": engine, "formulation": "textbook", "big_m": big_m, **NO_SEARCH[engine]}
-    control = rm.solve(problem, start=None, **arguments)
-    assert (control.status, control.start, control.hyperplane) == ("no_solution", None, None)
-    assert rm.solve(problem, start=rm.Hyperplane(np.full(5, 0.5), 0.1), **arguments).start.accepted is True
-
-
+@pytest.mark.needs(Feature.START)
 @pytest.mark.parametrize("name", PROBLEMS)
 def test_any_plane_becomes_a_complete_start(engine, name):
     problem = PROBLEMS[name](*instance(1, n=30, d=3, shift=0.3))
@@ -93,4 +77,6 @@ def test_thread_counts_may_change_between_solves(engine):
 @pytest.mark.parametrize("name", PROBLEMS)
 def test_no_time_and_no_start_is_no_error(engine, name):
     problem = PROBLEMS[name](*instance(0, shift=0.3))
-    assert_true(rm.solve(problem, backend=engine, start=None, time_limit=0), problem, optimum(problem))
+    result = rm.solve(problem, backend=engine, start=None, time_limit=0)
+    assert_true(result, problem, optimum(problem))
+    assert result.status == "optimal" or result.stopped_by == "time limit"

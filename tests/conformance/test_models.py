@@ -7,7 +7,10 @@ import pytest
 
 import ramp_models as rm
 from oracles import instance, optimum
+from ramp_backends import Feature, find_engine
 from ramp_models.algebra import Model, sum_squares
+
+pytestmark = pytest.mark.needs(Feature.INTEGERS)
 
 
 def test_root_bound_and_nodes_for_several_values_of_m(engine):
@@ -52,7 +55,7 @@ def test_a_side_constraint_that_excludes_the_trivial_plane_needs_a_start_found_o
     problem = rm.RampLoss([[1.0], [-1.0], [2.0]], [1, -1, 1])
     model = problem.formulate()
     model.require(model["w"] <= -50)
-    if engine in ("cbc", "highs", "cvxpy"):
+    if Feature.INDICATORS not in find_engine(engine).features:
         with pytest.raises(rm.Unsupported, match="give a feasible start"):
             rm.solve(model, backend=engine, formulation="textbook", start=None)
     for arguments in ({}, {"formulation": "textbook", "start": problem.fill_in(rm.Hyperplane([-60], 0))}):
@@ -105,8 +108,9 @@ def test_a_hand_written_huge_m_lets_no_row_leak(engine):
     model.minimize(z.sum())
     result, best = rm.solve(model, backend=engine), optimum(rm.LinearSeparation(X, y))
     assert result.bound <= best
-    if result.values is not None:
-        assert np.all(y * (X @ result.values["w"] + result.values["b"]) + 1e7 * result.values["z"] > 0.999)
+    assert result.objective >= best
+    assert result.status == "optimal" or "big-M" in result.reason
+    assert np.all(y * (X @ result.values["w"] + result.values["b"]) + 1e7 * result.values["z"] > 0.999)
 
 
 class NonNegativeRamp(rm.RampLoss):

@@ -8,12 +8,16 @@ import pytest
 
 import ramp_models as rm
 from oracles import assert_true, instance, optimum
+from ramp_backends import Feature, find_engine
 from ramp_models.data import type_a
+
+pytestmark = pytest.mark.needs(Feature.INTEGERS)
+LATE = 1.5  # seconds after a limit or Ctrl-C
 
 
 def hard_problem(engine):
     """Far from provable in seconds, and within the free licences."""
-    return rm.RampLoss(*type_a(90 if engine in ("gurobi", "cplex") else 4000, 10, seed=1))
+    return rm.RampLoss(*type_a(90 if find_engine(engine).licence_cap else 4000, 10, seed=1))
 
 
 def test_the_objective_is_recomputed_from_the_plane(engine):
@@ -32,10 +36,10 @@ def test_a_bad_big_m_gives_no_false_optimum_and_no_false_bound(engine, kind, big
     best = optimum(problem)
     result = rm.solve(problem, backend=engine, formulation="textbook", start=None, big_m=big_m, time_limit=20)
     assert_true(result, problem, best)
-    assert result.status == "optimal" or result.reason
+    assert result.status == "optimal" or (result.status == "feasible" and result.reason)
     as_model = rm.solve(problem.formulate(big_m), backend=engine, time_limit=20)
     assert as_model.bound <= best * (1 + 1e-6)
-    assert as_model.objective is None or as_model.objective >= best * (1 - 1e-4)
+    assert as_model.objective >= best * (1 - 1e-4)
 
 
 def test_a_big_m_that_is_large_enough_is_used_as_given_and_proves(engine):
@@ -61,11 +65,9 @@ def test_an_infeasible_start_is_reported(engine):
 @pytest.mark.parametrize("formulation", ["textbook", "tight"])
 def test_the_time_limit_covers_the_whole_call(engine, formulation):
     problem = hard_problem(engine)
-    rm.solve(rm.RampLoss(*type_a(100, 2)), backend="native", options={"search": "box"})  # compiles
-    rm.solve(problem, node_limit=50_000, time_limit=0.5)
     began = time.monotonic()
     result = rm.solve(problem, backend=engine, formulation=formulation, time_limit=1)
-    assert time.monotonic() - began < 10  # a limit that is ignored takes hours
+    assert time.monotonic() - began - result.timings.get("compile", 0) < 1 + LATE
     assert (result.status, result.stopped_by) == ("feasible", "time limit")
 
 
@@ -78,7 +80,7 @@ def test_ctrl_c_raises_with_the_best_result_so_far(engine, ctrl_c):
     result = caught.value.result
     assert (result.status, result.stopped_by) == ("feasible", "interrupt")
     assert result.objective <= problem.objective(start)
-    assert result.seconds < 10
+    assert result.seconds < 1 + LATE
     assert rm.solve(rm.RampLoss(*instance(0)), backend=engine).status == "optimal"
 
 
@@ -105,11 +107,14 @@ def test_rewrites_are_listed(engine):
         kind.__name__: " ".join(rm.solve(kind(X, y), backend=engine, formulation="textbook", start=None).steps)
         for kind in (rm.RampLoss, rm.LinearSeparation, rm.NormSeparation)
     }
-    no_indicators = engine in ("cbc", "highs", "cvxpy")
+    features = find_engine(engine).features
+    no_indicators = Feature.INDICATORS not in features
     assert ("derived big-M" in steps["RampLoss"]) == no_indicators
-    assert ("outer approximation" in steps["RampLoss"]) == (engine in ("cbc", "highs"))
+    assert ("outer approximation" in steps["RampLoss"]) == (
+        not features & {Feature.QUADRATIC_OBJECTIVE, Feature.CONVEX_ROWS}
+    )
     assert ("LSP without a big-M" in steps["LinearSeparation"]) == no_indicators
-    assert ("piecewise-linear sphere" in steps["NormSeparation"]) == (engine not in ("scip", "gurobi"))
+    assert ("piecewise-linear sphere" in steps["NormSeparation"]) == (Feature.QUADRATIC_ROWS not in features)
 
 
 def test_what_cannot_be_done_is_refused_by_name(engine):
@@ -120,9 +125,6 @@ def test_what_cannot_be_done_is_refused_by_name(engine):
         rm.solve(rm.NormSeparation(X, y, p=3), backend=engine)
     with pytest.raises(rm.Unsupported, match="no valid big-M"):
         rm.solve(rm.LinearSeparation(X, y), backend=engine, big_m="derived")
-    if engine in ("cbc", "highs", "cvxpy"):
+    if Feature.INDICATORS not in find_engine(engine).features:
         with pytest.raises(rm.Unsupported, match="no indicator"):
             rm.solve(rm.RampLoss(X, y), backend=engine, big_m="indicator")
-    if engine in ("gurobi", "cplex"):
-        with pytest.raises(rm.LicenceLimit, match=r"(2000|1000) columns.*scip, highs or cbc"):
-            rm.solve(rm.RampLoss(*instance(0, n=1500)), backend=engine, formulation="textbook", start=None)

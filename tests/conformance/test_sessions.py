@@ -97,7 +97,7 @@ def assert_right(outcome, program, priced, light):
             assert proved == pytest.approx(best, abs=2e-5, rel=1e-6)
 
 
-@pytest.mark.parametrize("integers", [0, 4])
+@pytest.mark.parametrize("integers", [0, pytest.param(4, marks=pytest.mark.needs(Feature.INTEGERS))])
 def test_edits_give_what_a_fresh_solve_gives(engine, integers, pytestconfig):
     engine = find_engine(engine)
     priced = Feature.DUALS in engine.features and not integers
