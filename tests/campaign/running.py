@@ -13,7 +13,7 @@ from contextlib import suppress
 
 import numpy as np
 
-from campaign import changing, models, problems
+from campaign import changing, models, problems, structured
 from campaign.judging import WILD_TIME_LIMIT, verdicts
 
 # A family yields the cases of one seed. Its share of the seeds is small where its solves are slow.
@@ -24,6 +24,7 @@ FAMILIES = {
     "extended": (problems.extended_model, 6),
     "extended-lp": (problems.extended_lp_model, 1),
     "by-hand": (problems.hand_written_model, 4),
+    "structured": (structured.structured_model, 4),
     "small-model": (models.random_model, 8),
     "generated-rows": (changing.generated_rows, 4),
     "solver": (changing.changing_model, 3),
