@@ -11,12 +11,14 @@ import numpy as np
 
 from ramp_models.arrays import Floats
 from ramp_models.kernels.jit import combine, fill, inlined, kernel
+from ramp_models.kernels.state import state
 
 _BLOCK = 1024  # points whose values stay in the first-level cache
 _FEW = 24  # points that are selected from one by one
 _PEEKS = 7  # projections whose median size tells the far ones
 
 
+@state
 class Gauge(NamedTuple):
     blocks: Floats  # X transposed, in blocks of points, padded with weightless ones
     weights: Floats  # times the labels

@@ -11,12 +11,14 @@ import numpy as np
 from ramp_models.arrays import Floats, Integers
 from ramp_models.kernels.gauge import Gauge
 from ramp_models.kernels.jit import add_scaled, combine, copy, dot, fill, inlined, internal, kernel, largest_positive
+from ramp_models.kernels.state import state
 
 CUTS, CLOCK, WORK, WORK_LIMIT, ORACLE_WORK, FAILED_LEANS = range(6)  # the counters
 _VIOLATION = 1e-10
 _NOISE = 1e-14  # in a point's entries, for each unit of the largest
 
 
+@state
 class Polytope(NamedTuple):
     gauge: Gauge
     units: Floats  # w = units * u, which evens out the columns' scales

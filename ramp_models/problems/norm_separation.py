@@ -21,6 +21,9 @@ _STEEPEST_ROW = 1e6  # for an engine, in units of the usual cut
 class NormSeparation(Separation):
     """Minimise the misclassified points' Lp distances to the plane: `sum a_i max(0, -m_i) / |w|_q`.
 
+    `X` holds the points, `y` their two labels, and `weights` the positive `a_i`. `p` is 1 or more, or `math.inf`, and
+    q is its dual exponent.
+
     A column that, once centred, depends on earlier ones would let a plane hold every point and score 0. Such
     columns get `w_j = 0`, and are listed in `dropped_columns`.
     """

@@ -20,6 +20,7 @@ from ramp_models.kernels.polytope import (
     power,
     start_at_corner,
 )
+from ramp_models.kernels.state import state
 from ramp_models.search.cell_kernel import corners
 from ramp_models.search.dive import Tally, going
 
@@ -27,6 +28,7 @@ _ORACLE_SHARE = 0.35
 _MOST_WORK_A_NODE = 200_000_000
 
 
+@state
 class Directions(NamedTuple):
     lp: Polytope
     q: float

@@ -12,12 +12,11 @@ from ramp_models.bench import tables
 from ramp_models.bench.cases import Case, Instance, Method, named_method
 from ramp_models.bench.evaluator import Timed
 from ramp_models.bench.records import Record
-from ramp_models.bench.suites.instances import Source, brooks, generated, read_points, real_training_sets, uci
+from ramp_models.bench.suites.instances import brooks, first_folds, generated, real_training_sets, uci
 from ramp_models.bench.suites.study import Scope, Study
 from ramp_models.bench.tables import Table
 from ramp_models.problems import Separation
 
-REAL_SETS = "adult australian breast bupa german heart ionosphere pima sonar wdbc wpbc".split()  # noqa: SIM905
 _AUTO = named_method("auto")
 _RIVALS = {"cplex": {"mip.cuts.localimplied": 3}, "gurobi": {}}
 
@@ -45,21 +44,12 @@ def _shares(frame: pd.DataFrame, _: Sequence[Record]) -> list[Table]:
     return [Table("The bound as a share of the objective", listing)]
 
 
-def _first_folds(scope: Scope) -> Iterator[Source]:
-    if scope.quick:
-        yield generated("B", 40, 4)
-        return
-    for name in REAL_SETS:
-        if path := scope.file(f"brooks-real/{name}5f1i1.train"):
-            yield Source(name, partial(read_points, path), {})
-
-
 def _rivals(scope: Scope) -> Iterator[Case]:
     rivals = [
         Method(name, rm.solve, backend=name, formulation="textbook", start=None, options=_RIVALS.get(name, {}))
         for name in scope.engines(list(_RIVALS))
     ]
-    for source in _first_folds(scope):
+    for source in first_folds(scope):
         yield from (
             Case(posed, [_AUTO, *rivals], 1 if scope.quick else 30) for posed in (source.hard_margin(), source.ramp())
         )
