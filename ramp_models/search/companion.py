@@ -1,18 +1,52 @@
 """The heuristic's part in an exact search."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 from ramp_models.heuristics.descent import new_descent
+from ramp_models.heuristics.improver import Improver
 from ramp_models.incumbent import FramedIncumbent
 from ramp_models.problems import MarginProblem
 from ramp_models.result import StartReport
+from ramp_models.search.method import Effort, Job, Method, Turn
+
+_SHARE, _FAR_SHARE, _WIDE_SHARE = (
+    0.04,
+    0.1,
+    0.22,
+)  # of the work: beside a proof, out of its reach, and that in many features
+_WIDE = 20
+_PATIENCE = 2e10  # work without a gain, beyond twice that before it, after which the first share is enough
+
+
+class Annealing(Method):
+    """The improver as a method, whose bound is 0."""
+
+    name, bound = "annealing", 0.0
+
+    def __init__(self, incumbent: FramedIncumbent, seed: int) -> None:
+        self._improver, self._wide = Improver(incumbent, seed), incumbent.problem.d >= _WIDE
+
+    def is_due(self, work: int, out_of_reach: bool) -> bool:
+        hopeful = out_of_reach and self.work < 3 * self._improver.last_gain + _PATIENCE
+        return not self.running and self.work < work * (
+            (_WIDE_SHARE if self._wide else _FAR_SHARE) if hopeful else _SHARE
+        )
+
+    def _job(self, turn: Turn) -> Job:
+        anneal = self._improver.job(turn.work)
+
+        def run() -> Callable[[], Effort]:
+            collect = anneal()
+            return lambda: Effort(collect(), nodes=0)
+
+        return run
 
 
 class Companion:
     """Many proofs take less time than the whole heuristic, so the search starts after its first round.
 
-    The rest follows once the search has lasted a while, and then a round now and again.
+    The rest follows once the search has lasted a while. After that comes annealing, or else a round now and again.
     """
 
     def __init__(self, incumbent: FramedIncumbent, seed: int, heuristic: bool) -> None:
@@ -20,8 +54,10 @@ class Companion:
         self._descent = new_descent(incumbent, seed)
         self._rounds: Iterator[bool] = self._descent.rounds() if heuristic else iter(())
         entries = incumbent.problem.n * incumbent.problem.d
-        self._interval = self._next_round = max(30_000 * entries, 10_000_000)
-        self._seen = math.inf
+        self._interval = max(30_000 * entries, 10_000_000)
+        self._next_round: float = self._interval
+        self._seen, self._seed = math.inf, seed
+        self.annealing: Annealing | None = None
         self._rest_due: float | None = max(3e8, 3000 * entries) if heuristic else None
 
     def _round(self) -> bool:
@@ -34,6 +70,8 @@ class Companion:
             pass
         if not self._ledger.out_of_time:
             self.refit()
+        if Improver.accepts(self._incumbent.problem):
+            self.annealing, self._next_round = Annealing(self._incumbent, self._seed), math.inf
 
     def start(self, in_full: bool) -> None:
         if not self._heuristic:

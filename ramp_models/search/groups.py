@@ -11,6 +11,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from ramp_models.arrays import Integers
+from ramp_models.problems import MarginProblem, Separation
 from ramp_models.search.club import Club, Market
 from ramp_models.search.method import Effort, Goal, Job, Method, Rank, Turn
 from ramp_models.search.trading import Group
@@ -55,6 +56,11 @@ class Groups(Method):
         self._size = self._effort = self._settled = 0.0
         self._showing: _Showing | None = None
         self._left_in_pass = 0
+
+    @staticmethod
+    def accepts(problem: Separation) -> bool:
+        """Its objective must be a penalty and a sum over the points."""
+        return isinstance(problem, MarginProblem)
 
     @property
     def bound(self) -> float:

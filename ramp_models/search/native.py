@@ -84,6 +84,12 @@ class NativeSearch:
             return Stop.PRECISION
         return WORK_LIMIT if self._work >= most_work else None
 
+    def _job(self, portfolio: Portfolio, turn: Turn) -> tuple[Method, Job] | None:
+        annealing = self._companion.annealing
+        if annealing and annealing.is_due(self._work, portfolio.out_of_reach) and (job := annealing.job(turn)):
+            return annealing, job
+        return portfolio.job(turn)
+
     def _next_job(self, assign: Assignment, pace: Pace, most_work: float, slot: int) -> Job | None:
         limit = self._settings.node_limit
         nodes = 2**40 if limit is None else limit - self._ledger.stats.search_nodes - self._promised_nodes
@@ -116,8 +122,8 @@ class NativeSearch:
     def run(self, most_work: float = math.inf) -> str:
         """Search until proof or a limit, and say which."""
         self._begin()
-        if portfolio := self._portfolio:
-            self._work_on(portfolio.job, most_work, lambda: self._stop(most_work) is None)
+        if (portfolio := self._portfolio) and portfolio.trees:
+            self._work_on(partial(self._job, portfolio), most_work, lambda: self._stop(most_work) is None)
             for method in portfolio.methods:
                 self._claim(method)
             self._ledger.steps += dict.fromkeys(method.name for method in portfolio.methods if method.work)
@@ -132,7 +138,7 @@ class NativeSearch:
     def ranks(self) -> tuple[sparse.csr_array, Floats] | None:
         """The strongest rank cuts, after some work on them alone. A finished proof has no use for any."""
         ledger, portfolio = self._ledger, self._portfolio
-        if portfolio is None or self._goal.met_by(self._bound):
+        if not (portfolio and portfolio.trees) or self._goal.met_by(self._bound):
             return None
         most_work = self._work * (1 + _RANKS_SHARE) + 1e7
         with ledger.half_of_the_time_left():

@@ -6,16 +6,16 @@ is nearly all the work where the proof is far out of reach.
 """
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import replace
-from functools import partial
+from functools import cached_property, partial
 
 from ramp_backends import Unsupported
 from ramp_backends.adapter import Settings
 from ramp_models.problems import MarginProblem, Separation
-from ramp_models.search import cover
 from ramp_models.search.choice import search_names, searches
 from ramp_models.search.counts import Counted, Counting
+from ramp_models.search.cover import Cover
 from ramp_models.search.direction import DirectionSearch
 from ramp_models.search.dive import Search
 from ramp_models.search.groups import Groups
@@ -24,17 +24,20 @@ from ramp_models.search.rungs import CutoffLadder
 from ramp_models.search.tree import Tree
 
 _QUIET = 3e8  # work that the proof has to itself
-_TOLL = 0.12  # the bounds' work for each unit of the proof's
+_TOLL = 0.1  # the bounds' work for each unit of the proof's
+_MOST_TOLL = 40  # the same, where the proof is out of reach
 _FAR_OFF = 1e10  # the work of a proof beyond which more than ladders are tried
-_SHARES = (1.0, 1 / 10, 1 / 30, 1 / 60)  # of the bounds' work, by rank
+_SHARES = (1.0, 1 / 14, 1 / 60, 1 / 200)  # of the bounds' work, by rank
+_TRIAL, _LONGEST_TRIAL = 0.008, 3e8  # the share, and the work, that each method gets before its rank counts
 _FAVOUR = 16  # the likelier tree's work for each unit of another's
 _MARGIN_BOUNDS = ("groups", "counts", "cover")
 
+Order = list[tuple[Method, float]]  # methods to ask for a job, each with the work that it has left
+
 
 def check_choice(problem: Separation, only: str | None) -> None:
-    margin = isinstance(problem, MarginProblem)
-    names = (*search_names(problem), "trees", "ladder", *_MARGIN_BOUNDS) if margin else ("direction", "trees", "ladder")
-    if only not in (None, *names):
+    own = (*search_names(problem), *_MARGIN_BOUNDS) if Groups.accepts(problem) else ("direction",)
+    if only not in (None, *(names := (*own, "ladder", "trees"))):
         raise Unsupported(f"the option 'search' must be {' or '.join(map(repr, names))} for this problem, not {only!r}")
 
 
@@ -43,54 +46,55 @@ def _ladder(place: int, goal: Goal) -> Method | None:
     return CutoffLadder(suited[place], goal, to_the_top=True) if place < len(suited) else None
 
 
-class Portfolio:
-    """`only` names the one search to use, or the bounds that run first, until they have no more to give."""
+class _Bounds:
+    """A margin problem's methods, beside its trees and their ladders. `counters` are those whose ranks count errors."""
 
-    def __init__(self, goal: Goal, settings: Settings, only: str | None) -> None:
-        self._goal, self._seed, problem = goal, settings.seed, goal.incumbent.problem
-        bound_first = only in ("ladder", *_MARGIN_BOUNDS)
-        self.directions = None if isinstance(problem, MarginProblem) else DirectionSearch(goal.incumbent, settings)
-        suited: list[Search] = (
-            [self.directions]
-            if self.directions
-            else searches(goal.incumbent, only if only in search_names(problem) else None)
-        )
-        self.trees = [Tree(search, goal) for search in suited]
-        self._ladders = [CutoffLadder(search, goal) for search in suited]
-        self._trees_alone = only == "trees"
-        self._counters: list[Method] = []  # those whose ranks count errors
-        self._others: list[Method] = []
-        self._forced: list[Method] = []
-        self._resting: dict[Method, float] = {}  # those with too little time left for a gain, and until when
-        self._far_off = False
-        if isinstance(problem, MarginProblem) and suited and (only is None or bound_first):
-            self._add_bounds(problem, only)
-        self._forced = list(self._ladders) if only == "ladder" else self._forced
-
-    def _add_bounds(self, problem: MarginProblem, only: str | None) -> None:
-        groups, counting = Groups(self._goal, self._seed), Counting(self._goal)
+    def __init__(self, goal: Goal, seed: int) -> None:
+        counting = Counting(goal)
+        loss, groups = counting.problem.loss, Groups(goal, seed)
         builders: dict[str, Callable[[Goal], Method | None]] = {
-            "groups": partial(Groups, seed=self._seed),
+            "groups": partial(Groups, seed=seed),
             "ladder": partial(_ladder, 0),
             "second ladder": partial(_ladder, 1),
         }
         counted: list[Method] = [Counted(name, counting, build) for name, build in builders.items()]
         covers: list[Method] = []
-        if problem.n <= cover.MOST_POINTS and problem.d <= cover.MOST_FEATURES:
-            covers.append(Counted(cover.Cover.name, counting, partial(cover.Cover, seed=self._seed)))
-        self._counters = ([groups] if problem.loss.scale_free else counted) + covers
-        self._others = self._counters if problem.loss.scale_free else [groups, *self._counters]
-        named: dict[str | None, list[Method]] = {"groups": [groups], "counts": counted, "cover": covers}
-        self._forced = named.get(only, [])
+        if Cover.accepts(counting.problem):
+            covers = [Counted(Cover.name, counting, partial(Cover, seed=seed)) if loss.sloped else Cover(goal, seed)]
+        self.named: dict[str, list[Method]] = {"groups": [groups], "counts": counted, "cover": covers}
+        self.counters = ([groups] if loss.scale_free else counted) + covers
+        # A count's own searches are as fast as those of its LSP, and know of the penalty too.
+        self.raisers = [groups, *(counted if loss.sloped else []), *covers]
+
+
+class Portfolio:
+    """`only` names the one search to use, or the bounds that run first, until they have no more to give."""
+
+    def __init__(self, goal: Goal, settings: Settings, only: str | None) -> None:
+        self._goal, self._seed, self._only, problem = goal, settings.seed, only, goal.incumbent.problem
+        self.directions = None if isinstance(problem, MarginProblem) else DirectionSearch(goal.incumbent, settings)
+        single = only if only in search_names(problem) else None
+        suited: list[Search] = [self.directions] if self.directions else searches(goal.incumbent, single)
+        self.trees = [Tree(search, goal) for search in suited]
+        self._ladders = [CutoffLadder(search, goal) for search in suited]
+        self._with_bounds = Groups.accepts(problem) and single is None
+        self.methods: list[Method] = [*self.trees, *self._ladders]
+        self._resting: dict[Method, float] = {}  # those with too little time left for a gain, and until when
+        self._far_off = False
+        self.out_of_reach = False  # whether the bounds get most of the work
+        self._forced: Sequence[Method] = (
+            self._bounds.named[only] if only in _MARGIN_BOUNDS else self._ladders if only == "ladder" else []
+        )
+
+    @cached_property
+    def _bounds(self) -> _Bounds:
+        bounds = _Bounds(self._goal, self._seed)
+        self.methods += [method for methods in bounds.named.values() for method in methods]
+        return bounds
 
     @property
-    def methods(self) -> list[Method]:
-        return [
-            *self.trees,
-            *self._ladders,
-            *self._others,
-            *(m for m in self._forced if m not in self._others + self._ladders),
-        ]
+    def _counters(self) -> list[Method]:
+        return self._bounds.counters if self._with_bounds else []
 
     @property
     def work(self) -> int:
@@ -103,9 +107,11 @@ class Portfolio:
     def ranks(self) -> list[Rank]:
         return [rank for method in self._counters for rank in method.ranks()]
 
-    def _trees_in_turn(self) -> list[tuple[Method, float]]:
+    def _trees_in_turn(self) -> Order:
         """The searches' own guess picks the favourite, until a ladder shows another to be far faster."""
         favourite, level = self.trees[0], self._goal.cutoff
+        if len(self.trees) > 1:
+            favourite = max(self.trees, key=lambda tree: tree.search.favour(level))
         if level < math.inf and all(ladder.work > 2e6 for ladder in self._ladders):
             left = {t: max(m.proof_work - t.work, t.work) for t, m in zip(self.trees, self._ladders, strict=True)}
             favourite = min(self.trees, key=lambda tree: left[tree] * (1 if tree is favourite else 8))
@@ -113,38 +119,40 @@ class Portfolio:
         order = sorted(self.trees, key=lambda t: t.work if t is favourite else _FAVOUR * t.work + head_start)
         return [(tree, math.inf) for tree in order]
 
-    def _bounds_in_turn(self, methods: list[Method], horizon: float) -> list[tuple[Method, float]]:
-        """Each with its own horizon. The one that is on course for the highest bound gets most of the work."""
+    def _bounds_in_turn(self, methods: Sequence[Method], horizon: float) -> Order:
+        """The one that is on course for the highest bound gets most of the work."""
         work = self.work
         methods = [method for method in methods if not method.spent and self._resting.get(method, 0) <= work]
         done = sum(method.work for method in methods)
-        ahead = done + min(3 * done, horizon) + 1e7
-        ranked = sorted(methods, key=lambda method: -method.forecast(ahead))
+        ahead = (3 * done if horizon == math.inf else horizon) + 1e7
+        ranked = sorted(methods, key=lambda method: -method.forecast(method.work + ahead))
         shares = {method: _SHARES[min(rank, len(_SHARES) - 1)] for rank, method in enumerate(ranked)}
-        order = sorted(ranked, key=lambda method: (method.work + 1e5) / shares[method])
-        return [(method, horizon * shares[method] / sum(shares.values())) for method in order]
+        trial = min(_TRIAL * (done + ahead), _LONGEST_TRIAL)
+        order = sorted(ranked, key=lambda m: m.work - trial if m.work < trial else m.work / shares[m])
+        # A method that may yet come first plans as if it had all the work.
+        return [(m, horizon if m.work < trial else horizon * shares[m] / sum(shares.values())) for m in order]
 
-    def _in_turn(self, horizon: float) -> list[tuple[Method, float]]:
+    def _in_turn(self, horizon: float) -> Order:
         trees, proving = self._trees_in_turn(), sum(tree.work for tree in self.trees)
-        if forced := self._bounds_in_turn(self._forced, math.inf):
+        if self._forced and (forced := self._bounds_in_turn(self._forced, horizon)):
             return forced + trees
-        if self._trees_alone or proving < min(_QUIET, horizon / 8) or not self._goal.cutoff < math.inf:
+        quiet = min(_QUIET, horizon / 8)
+        if self._only == "trees" or proving < quiet or not self._goal.cutoff < math.inf:
             return trees
         bounding = self.work - proving
         foreseen = min(self._ladders, key=lambda ladder: (ladder.work < 2e6, ladder.proof_work)).proof_work
-        out_of_reach = foreseen - proving > 2 * horizon
-        self._far_off |= bounding > 3e7 and (foreseen > _FAR_OFF or foreseen > 30 * horizon)
         # The clock steers only a run that it is going to cut short, so that the others repeat.
-        bounds = self._bounds_in_turn(
-            [*self._ladders, *self._others] if self._far_off else list(self._ladders),
-            horizon if out_of_reach else math.inf,
-        )
-        due = out_of_reach or bounding < _TOLL * max(
-            proving - min(_QUIET, horizon / 8), math.sqrt(foreseen * proving) / 4
-        )
-        return bounds + trees if due and bounding < 40 * proving else trees
+        cut_short = max(foreseen - proving, proving / 3) > 1.5 * horizon
+        # The guess can be ten times too high, so only a far larger one lifts the toll.
+        allowance = _TOLL * max(proving - quiet, math.sqrt(foreseen * proving) / 4)
+        self.out_of_reach = bounding > 3e7 and (cut_short or allowance > proving)
+        self._far_off |= self._with_bounds and bounding > 3e7 and foreseen > min(_FAR_OFF, 30 * horizon)
+        if not ((cut_short or bounding < allowance) and bounding < _MOST_TOLL * proving):
+            return trees
+        methods = [*self._ladders, *(self._bounds.raisers if self._far_off else [])]
+        return self._bounds_in_turn(methods, horizon if cut_short else math.inf) + trees
 
-    def _first_job(self, order: list[tuple[Method, float]], turn: Turn) -> tuple[Method, Job] | None:
+    def _first_job(self, order: Order, turn: Turn) -> tuple[Method, Job] | None:
         for method, horizon in order:
             if job := method.job(replace(turn, horizon=horizon)):
                 return method, job

@@ -14,7 +14,7 @@ from ramp_models.search.tree import PYTHON_WORK, Tree
 
 _POLE = 1.25
 _LEAST_STEP, _MOST_STEP = 0.005, 0.25  # in heights
-_LAST_SHARE = 0.75  # of the work left, for the last rung
+_LAST_SHARE = 0.7  # of the work left, for the last rung
 
 
 @dataclass(frozen=True)
@@ -98,7 +98,7 @@ class CutoffLadder(Method):
 
     def _relent(self, tree: Tree, horizon: float) -> None:
         """Aim lower once a rung is overdue, or the end is near. What it has pruned stays pruned."""
-        if tree.work > self._patience or horizon < min(tree.work / 3, self._last_call):
+        if tree.work > self._patience or horizon < min(tree.work / 6, self._last_call):
             self._patience, self._last_call = 2 * tree.work, horizon / 2
             lower = self._goal.cutoff_for(self._bound + (tree.cutoff - self._bound) * 0.6)
             tree.aim = min(tree.aim, lower) if lower > self._bound else tree.aim

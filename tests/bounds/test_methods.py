@@ -11,6 +11,7 @@ from oracles import assert_proved, assert_true, optimum
 from ramp_backends.adapter import Settings
 from ramp_models.incumbent import FramedIncumbent
 from ramp_models.ledger import Ledger
+from ramp_models.search.cover import Cover
 from ramp_models.search.method import Goal, Turn
 from ramp_models.search.portfolio import Portfolio
 
@@ -64,3 +65,23 @@ def test_a_forced_method_gives_a_bound_and_then_leaves_the_proof_to_the_trees(ki
     assert short.bound > 0.1 * best
     small = kind(*rm.data.type_b(12, 2, seed=1))
     assert_proved(rm.solve(small, options=options, threads=2), small, rm.solve(small).objective)
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_overlapping_conflicts_close_in_on_the_optimum_from_below(seed):
+    """Without an incumbent near it, so that only its own tree over penalties and points holds the bound down."""
+    random = np.random.default_rng(seed)
+    X, y = random.integers(0, 2 + seed % 2, (20, 4)), random.permutation(20) % 2
+    weights = [None, random.integers(1, 4, 20), random.lognormal(sigma=0.5, size=20)][seed % 3]
+    problem = rm.HardMargin(
+        X, y, C=[1, 4, 100][seed // 2 % 3], penalty="l1" if seed % 4 == 1 else "l2", weights=weights
+    )
+    problem = rm.LinearSeparation(X, y, weights=weights) if seed >= 9 else problem
+    best, incumbent = rm.solve(problem, options={"search": "trees"}), FramedIncumbent(problem, Ledger("native"))
+    incumbent.offer_start(problem.trivial_plane())
+    cover = Cover(Goal(incumbent, 1e-4), seed)
+    for _ in range(40):
+        if job := cover.job(Turn(0, 0, 1, math.inf)):
+            job()()
+        assert incumbent.bound_outward(cover.bound) <= best.objective * (1 + 1e-7)
+    assert incumbent.bound_outward(cover.bound) >= 0.7 * best.objective

@@ -71,7 +71,6 @@ def test_an_extended_model_gets_rank_cuts_and_keeps_its_optimum(monkeypatch):
     monkeypatch.setattr("ramp_models.exact.extension.TIGHTENING_WORK", 1)
     problem = rm.RampLoss(*rm.data.type_b(24, 2, outliers=0), weights=np.arange(24) % 3 + 1, C=10)
     best, model = rm.solve(problem), problem.formulate()
-    model.remember(problem)
     model.require(model["z"].sum() <= problem.outliers(best.hyperplane).sum())
     result = rm.solve(model, backend="highs", start=None)
     assert "rank cuts" in result.steps

@@ -1,0 +1,88 @@
+"""Finds conflicts whose points have low prices, by a walk over the vertices of a polytope.
+
+A mixture of each class's points, with the two means equal, is a conflict. Slack columns let the means differ, which
+gives sets that only a plane with a large penalty can keep. The walk only proposes sets: the exact SVM certifies them.
+"""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from ramp_models.arrays import Floats, Integers
+from ramp_models.kernels import packing
+from ramp_models.kernels.certificates import new_evidence
+from ramp_models.kernels.svm import step_work
+from ramp_models.kernels.svm_setup import new_svm
+from ramp_models.problems import MarginProblem
+
+MOST_STRICTNESS = 1e3  # the cost of slack, over that of an average point
+_NOISE = 0.45  # in the logarithm of each cost
+_LOYALTY = 0.04  # a point with this much of the mixture costs half, which favours small sets
+_LEAST_PRICE = 0.01
+_PERTURBATION, _LEAST_PART = 1e-8, 1e-6
+_MOST_PIVOTS, _FRESH_START = 200, 3000
+
+
+@dataclass(frozen=True)
+class Conflict:
+    points: Integers
+    penalty: float  # at most that of any plane that keeps them all
+
+
+class Walk:
+    """One thread's. `strictness` adapts, so that about half of the vertices reach the penalty that is asked for."""
+
+    def __init__(self, problem: MarginProblem, seed: int) -> None:
+        self._rows, self._l1 = problem.signed_rows(), problem.penalty_term.degree == 1
+        self._svm = new_svm(self._rows, l1=self._l1)
+        self._evidence, self._random = new_evidence(self._svm, problem.origin), np.random.default_rng(seed)
+        self._mixture, self.strictness = np.zeros(problem.n + 2 * problem.d), MOST_STRICTNESS
+        self._tableau, self._pivots, self.work = self._fresh_tableau(), 0, 0
+
+    def _fresh_tableau(self) -> packing.Tableau:
+        """At one point of each class. Starting afresh now and then sheds the rounding, and varies the walk."""
+        count, d, labels = len(self._rows), self._rows.shape[1] - 1, self._rows[:, -1]
+        entries = np.zeros((d + 2, len(self._mixture) + 1))
+        entries[:d, :count], entries[d:, :count] = np.clip(self._rows[:, :-1].T, -1e6, 1e6), [labels > 0, labels < 0]
+        entries[:d, count:-1] = np.hstack([np.eye(d), -np.eye(d)])
+        entries[:, -1] = np.append(_PERTURBATION * self._random.normal(size=d), [1, 1])
+        tableau = packing.Tableau(entries, count + np.arange(d + 2), *np.zeros((4, entries.shape[1])))
+        for row in (d, d + 1):
+            packing.pivot(tableau, row, int(self._random.choice(np.flatnonzero(entries[row, :count]))))
+        negative = entries[:, -1] < 0
+        entries[negative] *= -1
+        tableau.basis[negative] += d
+        return tableau
+
+    def _seeming_penalty(self) -> float:
+        slack = np.abs(self._mixture[len(self._rows) :])
+        if (largest := slack.max()) < _LEAST_PART:
+            return math.inf
+        return float(2 / largest if self._l1 else 2 / (slack @ slack))
+
+    def _step(self, prices: Floats) -> None:
+        if self._pivots > _FRESH_START:
+            self._tableau, self._pivots = self._fresh_tableau(), 0
+        tableau, count = self._tableau, len(prices)
+        costs = (prices + _LEAST_PRICE) * self._random.lognormal(sigma=_NOISE, size=count)
+        tableau.costs[:count] = costs / (1 + self._mixture[:count] / _LOYALTY)
+        tableau.costs[count:-1] = self.strictness * np.minimum(costs, 1).mean()
+        pivots = packing.minimise(tableau, _MOST_PIVOTS) + 1
+        self._pivots, self.work = self._pivots + pivots, self.work + 50_000 + pivots * tableau.entries.size // 3
+        self._mixture[:] = 0
+        self._mixture[tableau.basis] = np.fmax(tableau.entries[:, -1], 0)
+
+    def attempt(self, prices: Floats, penalty: float) -> Conflict | None:
+        """One step. Gives a conflict of at least that penalty, whose prices sum to less than 1, if it meets one."""
+        self._step(prices)
+        enough = self._seeming_penalty() >= penalty
+        if penalty < math.inf:
+            self.strictness = min(max(self.strictness * (0.9 if enough else 1.1), 1e-4), MOST_STRICTNESS)
+        points = np.flatnonzero(self._mixture[: len(prices)] > _LEAST_PART)
+        if not (enough and prices[points].sum() < 0.98):
+            return None
+        steps = int(self._svm.steps[0])
+        certified = packing.keeping_cost(self._svm, self._evidence, points)
+        self.work += (int(self._svm.steps[0]) - steps + 10) * step_work(self._svm)
+        return Conflict(np.flatnonzero(self._svm.alpha[: len(prices)]), certified) if certified >= penalty else None
