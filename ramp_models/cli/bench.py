@@ -20,6 +20,7 @@ SUITES = {
     "separation": "The tables of the slides on Lp separation.",
     "published": "The hard-margin instances against their published results.",
     "proofs": "How far the exact searches reach, and against what.",
+    "variants": "Other penalties, caps, rows and budgets, beside the plain problem.",
     "speed": "Each feature beside its fastest peer.",
 }
 DISAGREEMENT = 1

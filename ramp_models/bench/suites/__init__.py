@@ -10,6 +10,7 @@ from ramp_models.bench.suites.published import PUBLISHED
 from ramp_models.bench.suites.separation import SEPARATION
 from ramp_models.bench.suites.speed import SPEED
 from ramp_models.bench.suites.study import Scope, Study
+from ramp_models.bench.suites.variants import VARIANTS
 
 __all__ = ["LAYOUTS", "SUITES", "Scope", "left_out", "plan"]
 
@@ -20,6 +21,7 @@ SUITES: dict[str, Sequence[Study]] = {
     "separation": SEPARATION,
     "published": PUBLISHED,
     "proofs": PROOFS,
+    "variants": VARIANTS,
     "speed": SPEED,
 }
 LAYOUTS = {study.name: (study.title, study.tables) for suite in SUITES.values() for study in suite}

@@ -1,0 +1,134 @@
+"""Other penalties, caps, rows and budgets, each beside the plain problem."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from functools import partial
+from itertools import product
+
+import numpy as np
+import pandas as pd
+
+import ramp_models as rm
+from ramp_models.bench import tables
+from ramp_models.bench.cases import Case, Instance, Method, named_method
+from ramp_models.bench.contenders.variants import few_outliers, largest_budget, solve_written, whole_weights
+from ramp_models.bench.records import Record
+from ramp_models.bench.scores import admitted, charged_seconds
+from ramp_models.bench.subjects import Written
+from ramp_models.bench.suites.instances import Source, first_folds, generated, tagged
+from ramp_models.bench.suites.study import Scope, Study
+from ramp_models.bench.tables import Table
+
+AUTO, DESCENT = named_method("auto"), named_method("descent")
+_BUDGETS = {"wdbc": 3, "heart": 4, "pima": 4}
+
+
+def _with_signs(source: Source) -> rm.RampLoss:
+    """The generators' best planes have negative weights, so the sign binds."""
+    problem = rm.RampLoss(*source.points())
+    return problem.with_signs(np.arange(problem.d) == 0)
+
+
+def _fair(source: Source) -> rm.RampLoss:
+    """The mean scores above and below the first feature's median differ by at most 0.1."""
+    X, y = source.points()
+    upper = X[:, 0] > np.median(X[:, 0])
+    row = np.append(X[upper].mean(axis=0) - X[~upper].mean(axis=0), 0)
+    return rm.RampLoss(X, y).restricted([row, -row], [-0.1, -0.1])
+
+
+def _variants(source: Source, budget: int | None = None) -> Iterator[Instance]:
+    plain = source.ramp()
+    posed = {"plain": plain, "l1": source.ramp(penalty="l1"), "cap 1": source.ramp(cap=1), "cap 4": source.ramp(cap=4)}
+    for name, build in {"signs": _with_signs, "fairness": _fair}.items():
+        posed[name] = replace(plain, name=f"{plain.name} {name}", build=partial(build, source))
+    posed |= {"budget": source.ramp(max_features=budget)} if budget else {}
+    return (tagged(instance, variant=name) for name, instance in posed.items())
+
+
+def _sources(scope: Scope, *sizes: tuple[int, int]) -> list[Source]:
+    return [generated("B", 30, 2)] if scope.quick else [generated(kind, *size) for size in sizes for kind in "AB"]
+
+
+def _proofs(scope: Scope) -> Iterator[Case]:
+    methods = [AUTO, DESCENT, *map(named_method, scope.engines(["scip", "highs"]))]
+    for source in _sources(scope, (200, 2), (1000, 2), (5000, 2), (200, 5)):
+        yield from (Case(instance, methods, 10) for instance in _variants(source))
+
+
+def _beside_the_plain_problem(frame: pd.DataFrame) -> Table:
+    runs = admitted(frame).assign(charged=charged_seconds(admitted(frame)))
+    rows = []
+    for method, own in tables.groups(runs, "method"):
+        plain = own[own["variant"] == "plain"].groupby("set")["charged"].median()
+        for variant, chosen in tables.groups(own[own["variant"] != "plain"], "variant"):
+            seconds = chosen.groupby("set")["charged"].median()
+            base = plain.reindex(seconds.index)
+            rows.append(
+                {"method": method, "variant": variant, "runs": len(chosen), "proved": int(chosen["proved"].sum())}
+                | {"worst ratio": (seconds / base).max(), "most s over 5x": (seconds - 5 * base).max()}
+                | {"max s": seconds.max(), "mean excess %": 100 * chosen["excess"].mean()}
+            )
+    return Table.of(
+        "Each variant beside the plain problem", rows, "Times are against the same method on the same points."
+    )
+
+
+def _by_instance(frame: pd.DataFrame, _: Sequence[Record]) -> list[Table]:
+    return [tables.seconds_by_instance(frame), tables.summary(frame)]
+
+
+def _compared(frame: pd.DataFrame, records: Sequence[Record]) -> list[Table]:
+    return [_beside_the_plain_problem(frame), *_by_instance(frame, records)]
+
+
+def _large_fits(scope: Scope) -> Iterator[Case]:
+    for source in _sources(scope, (100_000, 20)):
+        yield from (Case(instance, [DESCENT], 60) for instance in _variants(source, budget=1 if scope.quick else 5))
+
+
+def _textbook(scope: Scope) -> Iterator[Case]:
+    methods = [AUTO, named_method(f"{scope.best_engine()}/textbook")]
+    for source in _sources(scope, (60, 2), (60, 5)):
+        variants = _variants(source, budget=int(source.tags["d"]) // 2)
+        yield from (Case(instance, methods, 3 if scope.quick else 10) for instance in variants)
+
+
+def _speed_ups(frame: pd.DataFrame, records: Sequence[Record]) -> list[Table]:
+    pairs = [("auto", name) for name in frame["method"].unique() if name != "auto"]
+    parts = [tables.speed_ups(runs, pairs).rows.assign(variant=name) for name, runs in tables.groups(frame, "variant")]
+    return [replace(tables.speed_ups(frame, pairs), rows=pd.concat(parts)), *_by_instance(frame, records)]
+
+
+def _extended(scope: Scope) -> Iterator[Case]:
+    methods = [Method(name, solve_written, backend=name) for name in scope.engines(["scip", "highs"])]
+    n, d = (20, 2) if scope.quick else (200, 3)
+    for write, seed in product((few_outliers, whole_weights), range(1 if scope.quick else 4)):
+        name = f"{write.__name__.replace('_', ' ')} {'AB'[seed % 2]} n={n} d={d} seed={seed}"
+        yield Case(Instance(name, partial(Written, write, n, d, seed)), methods, 20)
+
+
+def _budgets(scope: Scope) -> Iterator[Case]:
+    for source in first_folds(scope):
+        if budget := 2 if scope.quick else _BUDGETS.get(source.name):
+            yield Case(source.ramp(max_features=budget), [AUTO, DESCENT], 30)
+
+
+def _largest_budgets(scope: Scope) -> Iterator[Case]:
+    method = Method("rising budget", largest_budget)
+    return (Case(source.ramp(), [method], 3 if scope.quick else 180) for source in first_folds(scope))
+
+
+def _largest_table(frame: pd.DataFrame, _: Sequence[Record]) -> list[Table]:
+    columns = [name for name in ("instance", "features", "largest budget", "seconds") if name in frame]
+    return [Table("The largest budget proved", frame[columns], "Each budget has a third of the time limit.")]
+
+
+VARIANTS = (
+    Study("variant-proofs", "each variant's proof and descent, beside the plain problem's", _proofs, _compared),
+    Study("variant-fits", "descent at 100,000 x 20", _large_fits, _compared),
+    Study("variant-textbook", "each variant against its textbook model", _textbook, _speed_ups),
+    Study("extended", "a limit on the outliers, and whole weights", _extended, _by_instance),
+    Study("budgets", "a budget of features on real data", _budgets, _by_instance),
+    Study("largest-budgets", "the largest budget that 60 s prove", _largest_budgets, _largest_table, on_request=True),
+)
