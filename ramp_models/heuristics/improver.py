@@ -8,7 +8,6 @@ import numpy as np
 from ramp_models.heuristics.local_search import LocalSearch
 from ramp_models.incumbent import FramedIncumbent
 from ramp_models.kernels.annealing import BEST, anneal
-from ramp_models.kernels.svm import step_work
 from ramp_models.problems import MarginProblem, Separation
 
 _FIRST_CYCLE, _GROWTH = 30_000, 1.3  # in steps of the SVM
@@ -42,7 +41,7 @@ class Improver:
         search, start = self._local.all_points, np.empty(0)
         if not self._done:
             start, self._offered = self._local.best_scaled(self._incumbent.vector), np.inf
-        steps, before = min(work // step_work(search.svm) + 1, self._cycle - self._done), int(search.svm.steps[0])
+        steps, before = min(work // search.svm.step_work + 1, self._cycle - self._done), int(search.svm.steps[0])
 
         def run() -> Callable[[], int]:
             anneal(search, start, steps, steps, self._heat(self._done), self._heat(self._done + steps))
@@ -52,7 +51,7 @@ class Improver:
 
     def _collect(self, steps: int) -> int:
         search = self._local.all_points
-        work = steps * step_work(search.svm)
+        work = steps * search.svm.step_work
         self.work, self._done = self.work + work, self._done + steps
         if self._done >= self._cycle:
             self._done, self._cycle = 0, int(self._cycle * _GROWTH)

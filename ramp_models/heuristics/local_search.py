@@ -6,7 +6,6 @@ import numpy as np
 
 from ramp_models.arrays import Floats
 from ramp_models.kernels.annealing import BEST, Annealer, anneal, new_annealer
-from ramp_models.kernels.svm import step_work
 from ramp_models.kernels.svm_setup import new_svm
 from ramp_models.problems import MarginProblem
 from ramp_models.problems.penalties import PENALTIES
@@ -87,5 +86,5 @@ class LocalSearch:
         if not self.possible:
             return plane
         search = self.all_points if self.whole else self._near_points(plane)
-        anneal(search, plane, moves, int(work / step_work(search.svm)) + 1, heat * self.usual_cost, 0.0)
+        anneal(search, plane, moves, int(work / search.svm.step_work) + 1, heat * self.usual_cost, 0.0)
         return search.best.copy() if search.values[BEST] < np.inf else plane

@@ -22,6 +22,7 @@ class Svm(NamedTuple):
     l1: bool
     stiffness: float  # the quadratic term is `|w|^2 / (2 stiffness)`
     graded: bool  # the cells differ so much in size that the factors are pivoted afresh at every step
+    step_work: int  # about how many nanoseconds a step takes
     typical: Floats  # the size of each column's ordinary cells
     lengths: Floats  # each row's largest cell in those units
     tolerances: Floats  # violations that are let pass

@@ -139,9 +139,12 @@ def _solve_heavy_columns(svm: Svm, evidence: Evidence, count: int, scale: float)
 
 
 @internal
-def certified_value(svm: Svm, evidence: Evidence) -> float:
-    """A lower bound on the SVM's objective over all planes that meet its constraints."""
-    count, total, mass = _gather(svm, evidence.support, 0.0)
+def certified_value(svm: Svm, evidence: Evidence, sifted: np.bool_) -> float:
+    """A lower bound on the SVM's objective over all planes that meet its constraints.
+
+    `sifted` first sets the multipliers to 0 that may be mere rounding.
+    """
+    count, total, mass = _gather(svm, evidence.support, _NOISE * sifted)
     pulls, masses, last = evidence.pulls, evidence.masses, len(svm.plane) - 1
     for j in range(last + 1):
         pulls[j], masses[j], evidence.pivots[j] = 0.0, 0.0, False

@@ -9,7 +9,7 @@ from ramp_models.kernels.basis import Svm
 from ramp_models.kernels.certificates import Evidence, hulls_meet, new_evidence
 from ramp_models.kernels.columns import can_factor, needed_columns
 from ramp_models.kernels.jit import kernel
-from ramp_models.kernels.svm import DOUBTED, REACHED, SOLVED, STALLED, clear, include, solve, step_work
+from ramp_models.kernels.svm import DOUBTED, REACHED, SOLVED, STALLED, clear, include, solve
 from ramp_models.kernels.svm_setup import new_svm
 
 _MOST_WORK_A_CALL = 100_000_000
@@ -47,22 +47,22 @@ class Separator:
                 origin[self._columns[:-1]],
             )
         self._svm = new_svm(rows, constraints, np.zeros(len(constraints)))
-        self._evidence, self._step_work = new_evidence(self._svm, origin), step_work(self._svm)
+        self._evidence = new_evidence(self._svm, origin)
         self._random = np.random.default_rng(0)
         self.priority = self._svm.priority[:count]
 
     @property
     def work(self) -> int:
         """Done so far, in units of about a nanosecond."""
-        return int(self._svm.steps[0]) * self._step_work
+        return int(self._svm.steps[0]) * self._svm.step_work
 
     def _outcome(self, chosen: Mask) -> int:
         most_steps = 200 * len(self._columns)
-        steps, outcome = min(_MOST_WORK_A_CALL // self._step_work + 1, most_steps), STALLED
+        steps, outcome = min(_MOST_WORK_A_CALL // self._svm.step_work + 1, most_steps), STALLED
         for taken in range(0, most_steps if self._possible else 0, steps):
             if outcome != STALLED:
                 break
-            check_time(self._step_work)
+            check_time(self._svm.step_work)
             outcome = _separate(self._svm, self._evidence, chosen, taken == 0, steps)
         return outcome
 

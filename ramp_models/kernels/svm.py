@@ -25,8 +25,7 @@ from ramp_models.kernels.basis import (
     respond,
     term_size,
 )
-from ramp_models.kernels.jit import add_scaled, combine, copy, dot, fill, inlined, internal, kernel, largest_positive
-from ramp_models.kernels.svm_setup import new_svm
+from ramp_models.kernels.jit import add_scaled, combine, copy, dot, fill, inlined, internal, largest_positive
 
 SOLVED, REACHED, STALLED, DOUBTED = range(4)  # the last is REACHED without a certificate
 
@@ -49,14 +48,6 @@ def penalty(svm: Svm) -> float:
     for j in range(len(svm.plane) - 1):
         total += abs(svm.plane[j]) if svm.l1 else svm.plane[j] ** 2 / 2
     return total
-
-
-@inlined
-def step_work(svm: Svm) -> int:
-    """About how many nanoseconds a step takes."""
-    width = len(svm.plane)
-    work = 60 + width * (len(svm.cap) + 24 * width) // 12
-    return 4 * work + 2 * width**3 if svm.graded else work
 
 
 @inlined
@@ -108,7 +99,7 @@ def _out_of_range(svm: Svm) -> int:
     for k in range(svm.size[0]):
         point = svm.basis[k]
         alpha, cap = svm.alpha[point], svm.cap[point]
-        if alpha * svm.lengths[point] < -1e-11 * largest or alpha > cap * (1 + 1e-11):
+        if largest > 0 and (alpha * svm.lengths[point] < -1e-11 * largest or alpha > cap * (1 + 1e-11)):
             position = k
         svm.alpha[point] = min(max(alpha, 0.0), cap)
     return position
@@ -119,6 +110,7 @@ def _refresh(svm: Svm) -> None:
     """Solve for the plane and the basis multipliers afresh, and drop the rows that rounding kept in the basis."""
     force = svm.scores[: len(svm.plane)]
     while True:
+        svm.steps[0] += 1
         factorise(svm.orthogonal, svm.triangle, svm.basis[: svm.size[0]], svm.rows)
         for k in range(svm.size[0]):
             svm.alpha[svm.basis[k]] = 0.0
@@ -250,15 +242,3 @@ def exclude(svm: Svm, point: int) -> None:
     if svm.alpha[point] > 0:
         _move(svm, point, -1.0, np.True_, np.inf)
     svm.cap[point], svm.alpha[point], svm.urgency[point] = 0.0, 0.0, 0.0
-
-
-@kernel
-def carry_on(svm: Svm, most_steps: int) -> int:
-    """`solve` for Python, without a target."""
-    return solve(svm, np.inf, most_steps)
-
-
-def least_plane(constraints: Floats, sides: Floats, l1: bool = False) -> Floats | None:
-    """The plane of least penalty with `constraints @ (w, b) >= sides`, if one is found."""
-    svm = new_svm(constraints[:0], constraints, sides, l1)
-    return svm.plane.copy() if carry_on(svm, 20 * len(svm.cap) + 100) == SOLVED else None

@@ -11,7 +11,14 @@ from ramp_models.kernels.columns import power_of_two, typical_sizes
 _POINT_TOLERANCE, _ROW_TOLERANCE = 1e-9, 1e-12
 _ROWS_FIRST = 1e6  # the constraints' priority
 _L1_STIFFNESS = 1e9
+_CACHED = 400_000  # entries beyond which a step waits for memory
 _GRADED = 1e6  # the ratio of cells' sizes beyond which updated factors lose too many digits
+
+
+def _step_work(count: int, width: int, graded: bool) -> int:
+    entries = width * (count + 6 * width)
+    work = 100 + 12 * width + entries // (12 if entries < _CACHED else 2)
+    return 3 * work + width**3 if graded else work
 
 
 def new_svm(rows: Floats, constraints: Floats | None = None, sides: Floats | None = None, l1: bool = False) -> Svm:
@@ -38,6 +45,7 @@ def new_svm(rows: Floats, constraints: Floats | None = None, sides: Floats | Non
     if l1:
         cap[given:], alpha[given:], triangle[: -1 : width + 1] = 2, 1, 1
         basis.view(np.int64)[:-1], size.view(np.int64)[0] = np.arange(given, count), width - 1
+    graded = bool(largest.max() > _GRADED * np.sort(typical)[width // 32])
     return Svm(
         rows=np.ascontiguousarray(rows),
         columns=np.ascontiguousarray(rows.T),
@@ -46,7 +54,8 @@ def new_svm(rows: Floats, constraints: Floats | None = None, sides: Floats | Non
         given=given,
         l1=l1,
         stiffness=_L1_STIFFNESS / float(typical.min()) if l1 else 1.0,
-        graded=bool(largest.max() > _GRADED * np.sort(typical)[width // 32]),
+        graded=graded,
+        step_work=_step_work(count, width, graded),
         typical=typical,
         lengths=(np.abs(rows) / typical).max(axis=1) + ~rows.any(axis=1),
         tolerances=tolerances,

@@ -1,10 +1,8 @@
 """Which exact searches take a margin problem."""
 
-import math
 from typing import cast
 
 from ramp_models.incumbent import FramedIncumbent
-from ramp_models.kernels.svm import least_plane
 from ramp_models.problems import MarginProblem, Separation
 from ramp_models.search.conflict import ConflictSearch
 from ramp_models.search.dive import Search
@@ -23,8 +21,6 @@ def searches(incumbent: FramedIncumbent, only: str | None = None) -> list[Search
     allowed, budget = problem.feasible_set, problem.feasible_set.max_features
     if not ConflictSearch.accepts(problem.n + len(allowed.sides), budget or problem.d, problem.penalty_term):
         return []
-    if incumbent.level == math.inf and (plane := least_plane(allowed.rows, allowed.sides)) is not None:
-        incumbent.offer_vector(plane)
     points = Points.of(problem)
     if budget is not None:
         return [SupportSearch(points, budget, incumbent.level, incumbent.vector, incumbent.offer_vector, only)]

@@ -15,7 +15,7 @@ from ramp_models.problems.penalties import Penalty
 from ramp_models.problems.region import UNDECIDED, Region
 from ramp_models.search import conflict_kernel
 from ramp_models.search.dive import Batch, Harvest, Offer, Tally, loaded
-from ramp_models.search.packing import new_packing
+from ramp_models.search.grouping import new_grouping
 from ramp_models.search.points import Points
 
 _MOST_DIMENSIONS = 1000
@@ -99,7 +99,7 @@ class ConflictSearch:
             stack=np.zeros((_DEPTH, self.node_width)),
             states=np.empty((min(_MOST_STATES // len(svm.state) + 1, _DEPTH), len(svm.state)), dtype=np.int64),
             warm=np.zeros(_DEPTH, dtype=bool),
-            packing=new_packing(points.costs),
+            grouping=new_grouping(points.costs),
             appeal=misfit / leverage * np.minimum(points.costs, self._level + 1e-100),
             priority=1 / leverage,
             urgency=np.zeros(count),

@@ -12,10 +12,10 @@ from ramp_models.kernels.basis import Svm
 from ramp_models.kernels.certificates import Evidence, certified_value, hulls_meet
 from ramp_models.kernels.jit import copy, fill, inlined, internal, kernel, largest_positive
 from ramp_models.kernels.state import state
-from ramp_models.kernels.svm import DOUBTED, REACHED, SOLVED, STALLED, include, penalty, solve, step_work
+from ramp_models.kernels.svm import DOUBTED, REACHED, SOLVED, STALLED, include, penalty, solve
 from ramp_models.problems.region import KEPT, OUTLIER, UNDECIDED
 from ramp_models.search.dive import Tally, going
-from ramp_models.search.packing import Packing, add_group, can_be_inherited, dissolve, least_unused, unpack
+from ramp_models.search.grouping import Grouping, add_group, can_be_inherited, dissolve, least_unused, ungroup
 
 _KEPT_FIRST = 1e3  # kept points are satisfied before a group grows, which keeps groups small
 _MOST_WORK_A_NODE = 100_000_000
@@ -36,7 +36,7 @@ class Conflicts(NamedTuple):
     stack: Floats
     states: Integers  # for each place on the stack, the SVM of some of its kept points. Deep places share the last
     warm: Mask  # whether a place has one
-    packing: Packing
+    grouping: Grouping
     urgency: Floats  # of branching on each point
     appeal: Floats  # weighs each point's violation in that
     priority: Floats  # weighs it in growing a group
@@ -48,13 +48,17 @@ class Conflicts(NamedTuple):
 def _reaches(search: Conflicts, target: float) -> int:
     """Solve towards `target`, and give REACHED only on a certificate."""
     svm = search.svm
-    most_steps = min(20 * len(svm.cap) + 100, _MOST_WORK_A_NODE // step_work(svm) + 20)
+    most_steps = min(6 * len(svm.cap) + 100, _MOST_WORK_A_NODE // svm.step_work + 20)
     goal = np.inf if search.scale_free else target * (1 + 1e-7)
     outcome = solve(svm, goal, most_steps)
     if outcome != REACHED:
         return outcome
-    proved = hulls_meet(svm, search.evidence) if goal == np.inf else certified_value(svm, search.evidence) >= target
-    return REACHED if proved else DOUBTED
+    if goal == np.inf:
+        return REACHED if hulls_meet(svm, search.evidence) else DOUBTED
+    for sifted in (np.False_, np.True_):
+        if certified_value(svm, search.evidence, sifted) >= target:
+            return REACHED
+    return DOUBTED
 
 
 @inlined
@@ -74,20 +78,20 @@ def _pack(search: Conflicts, decisions: np.ndarray, kept: Integers, rest: float,
     Under a count, a group holds an outlier, or else the SVM alone uses up the room that the earlier groups leave.
     Under the ramp, a group that fills the room at k times its cost adds at least a k-th of the rest.
     """
-    svm, packing, least = search.svm, search.packing, _least_useful_cost(search, decisions, rest)
+    svm, grouping, least = search.svm, search.grouping, _least_useful_cost(search, decisions, rest)
     multiple = max(1.0, rest / (search.cap * least))
-    last_step = svm.steps[0] + _MOST_WORK_A_NODE // step_work(svm)
+    last_step = svm.steps[0] + _MOST_WORK_A_NODE // svm.step_work
     while added < rest and svm.steps[0] < last_step:
         copy(svm.state, kept)
         for i in range(svm.points):
-            if decisions[i] == UNDECIDED and packing.unused[i] >= least:
-                include(svm, i, multiple * packing.unused[i] if search.sloped else np.inf)
+            if decisions[i] == UNDECIDED and grouping.unused[i] >= least:
+                include(svm, i, multiple * grouping.unused[i] if search.sloped else np.inf)
         outcome = _reaches(search, room if search.sloped else room - added)
-        share = least_unused(packing, svm, decisions)
+        share = least_unused(grouping, svm, decisions)
         if outcome in (SOLVED, STALLED) or (outcome == DOUBTED and share == np.inf):
             break
         gain = 0.0 if outcome == DOUBTED else rest / multiple * (1 + 1e-15) if search.sloped else share
-        add_group(packing, svm, decisions, gain, least if search.sloped else share, search.sloped / multiple)
+        add_group(grouping, svm, decisions, gain, least if search.sloped else share, search.sloped / multiple)
         added += gain
     return added
 
@@ -120,16 +124,18 @@ def _load(search: Conflicts, decisions: np.ndarray) -> float:
 
 @inlined
 def _solve_kept(search: Conflicts, decisions: np.ndarray, place: int, cutoff: float) -> tuple[int, float]:
-    """Gives the outcome and what the outliers cost. A doubtful conflict loses its most forceful point: a relaxation."""
-    svm, outcome, spent, turn = search.svm, DOUBTED, 0.0, 0
+    """Gives the outcome and what the outliers cost. An SVM in trouble loses its most forceful point: a relaxation."""
+    svm, outcome, spent, turn, troubled = search.svm, DOUBTED, 0.0, 0, True
     fill(search.waived, False)
-    while outcome == DOUBTED and turn < _MOST_WAIVED:
+    last_step = svm.steps[0] + _MOST_WORK_A_NODE // svm.step_work
+    while troubled and turn < _MOST_WAIVED and svm.steps[0] <= last_step:
         copy(svm.state, search.states[place] if search.warm[place] and turn == 0 else svm.cleared)
         spent, turn = _load(search, decisions), turn + 1
         outcome = _reaches(search, cutoff - spent) if spent < cutoff else REACHED
-        if outcome == DOUBTED:
+        troubled = outcome == DOUBTED or (outcome == STALLED and svm.graded)
+        if troubled:
             for i in range(svm.points):
-                search.urgency[i] = svm.alpha[i] * svm.lengths[i]
+                search.urgency[i] = svm.lengths[i] * (svm.alpha[i] if outcome == DOUBTED else svm.cap[i] > 0)
             search.waived[max(largest_positive(search.urgency), 0)] = True
     search.warm[place] = outcome == SOLVED and turn == 1 and place < len(search.states) - 1
     return outcome, spent
@@ -140,9 +146,9 @@ def _keep_the_rest(search: Conflicts, decisions: np.ndarray, room: float) -> boo
     """Keep each point that would use up the room as an outlier. Gives whether that calls for another look."""
     again = False
     for i in range(len(search.costs)):
-        if decisions[i] == UNDECIDED and search.cap * search.packing.unused[i] >= room:
+        if decisions[i] == UNDECIDED and search.cap * search.grouping.unused[i] >= room:
             decisions[i] = KEPT
-            again |= search.urgency[i] > 0 or search.packing.groups[i] != 0
+            again |= search.urgency[i] > 0 or search.grouping.groups[i] != 0
     return again
 
 
@@ -150,13 +156,13 @@ def _keep_the_rest(search: Conflicts, decisions: np.ndarray, room: float) -> boo
 def _examine(search: Conflicts, node: Floats, place: int, outlier: int, tally: Tally) -> int:
     """Raise the node's bound. Gives the point to branch on, or _DONE, or _AGAIN once more points are known as kept.
 
-    If `outlier` is not negative, the node differs by that point alone from the one whose groups are in the packing.
+    If `outlier` is not negative, the node differs by that point alone from the one whose groups are at hand.
     """
     svm, decisions, urgency, cutoff = search.svm, node[1:].view(np.int8), search.urgency, tally.cutoff
     outcome, spent = _solve_kept(search, decisions, place, cutoff)
     if outcome == REACHED:
         return _DONE
-    value = 0.0 if search.scale_free else certified_value(svm, search.evidence)
+    value = 0.0 if search.scale_free else certified_value(svm, search.evidence, np.False_)
     value = value if value > 0 else 0.0
     node[0] = max(node[0], spent + value)
     if outcome == SOLVED:
@@ -168,9 +174,9 @@ def _examine(search: Conflicts, node: Floats, place: int, outlier: int, tally: T
     if point < 0:
         tally.floor = min(tally.floor, node[0])
     copy(search.states[place], svm.state)
-    if outlier < 0 or not search.warm[place] or not can_be_inherited(search.packing):
-        unpack(search.packing)
-    added = dissolve(search.packing, max(outlier, 0))
+    if outlier < 0 or not search.warm[place] or not can_be_inherited(search.grouping):
+        ungroup(search.grouping)
+    added = dissolve(search.grouping, max(outlier, 0))
     if point < 0 or outcome != SOLVED or cutoff == np.inf:
         return point
     added = _pack(search, decisions, search.states[place], cutoff - spent - value, cutoff - spent, added)
@@ -178,7 +184,7 @@ def _examine(search: Conflicts, node: Floats, place: int, outlier: int, tally: T
         return _DONE
     node[0] = max(node[0], spent + value + added)
     for i in range(svm.points):
-        if search.packing.groups[i] == 0:
+        if search.grouping.groups[i] == 0:
             urgency[i] *= _UNGROUPED
     return _AGAIN if _keep_the_rest(search, decisions, cutoff - spent - value - added) else largest_positive(urgency)
 
@@ -191,7 +197,7 @@ def explore(search: Conflicts, tally: Tally) -> None:
         node, place, steps = stack[tally.top - 1], min(tally.top - 1, last), search.svm.steps[0]
         point = _examine(search, node, place, outlier, tally) if node[0] < tally.cutoff else _DONE
         tally.nodes += 1
-        tally.work += (search.svm.steps[0] - steps + 4) * step_work(search.svm)
+        tally.work += (search.svm.steps[0] - steps + 4) * search.svm.step_work
         outlier = point if search.warm[place] else _DONE
         if point == _DONE:
             tally.top -= 1

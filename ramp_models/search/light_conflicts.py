@@ -12,7 +12,6 @@ import numpy as np
 from ramp_models.arrays import Floats, Integers
 from ramp_models.kernels import packing
 from ramp_models.kernels.certificates import new_evidence
-from ramp_models.kernels.svm import step_work
 from ramp_models.kernels.svm_setup import new_svm
 from ramp_models.problems import MarginProblem
 
@@ -84,5 +83,5 @@ class Walk:
             return None
         steps = int(self._svm.steps[0])
         certified = packing.keeping_cost(self._svm, self._evidence, points)
-        self.work += (int(self._svm.steps[0]) - steps + 10) * step_work(self._svm)
+        self.work += (int(self._svm.steps[0]) - steps + 10) * self._svm.step_work
         return Conflict(np.flatnonzero(self._svm.alpha[: len(prices)]), certified) if certified >= penalty else None

@@ -14,61 +14,61 @@ _LAST = 62  # this place holds all further groups, which can then not be told ap
 
 
 @state
-class Packing(NamedTuple):
+class Grouping(NamedTuple):
     costs: Floats
     unused: Floats  # the part of each point's cost that no group has taken
     groups: Integers  # of each point, as bits
     gains: Floats  # 0 for a free place
 
 
-def new_packing(costs: Floats) -> Packing:
-    return Packing(costs=costs, unused=costs.copy(), groups=np.zeros(len(costs), np.int64), gains=np.zeros(_LAST + 1))
+def new_grouping(costs: Floats) -> Grouping:
+    return Grouping(costs=costs, unused=costs.copy(), groups=np.zeros(len(costs), np.int64), gains=np.zeros(_LAST + 1))
 
 
 @inlined
-def unpack(packing: Packing) -> None:
-    copy(packing.unused, packing.costs)
-    fill(packing.groups, 0)
-    fill(packing.gains, 0.0)
+def ungroup(grouping: Grouping) -> None:
+    copy(grouping.unused, grouping.costs)
+    fill(grouping.groups, 0)
+    fill(grouping.gains, 0.0)
 
 
 @inlined
-def can_be_inherited(packing: Packing) -> bool:
-    return bool(packing.gains[_LAST] == 0)
+def can_be_inherited(grouping: Grouping) -> bool:
+    return bool(grouping.gains[_LAST] == 0)
 
 
 @inlined
-def dissolve(packing: Packing, outlier: int) -> float:
+def dissolve(grouping: Grouping, outlier: int) -> float:
     """Give up the groups that hold a new outlier. Gives the others' gain."""
-    lost, total = packing.groups[outlier], 0.0
+    lost, total = grouping.groups[outlier], 0.0
     for place in range(_LAST):
-        packing.gains[place] *= 1 - (lost >> place & 1)
-        total += packing.gains[place]
-    for i in range(len(packing.costs)):
-        packing.groups[i] &= ~lost
-        if packing.groups[i] == 0:
-            packing.unused[i] = packing.costs[i]
+        grouping.gains[place] *= 1 - (lost >> place & 1)
+        total += grouping.gains[place]
+    for i in range(len(grouping.costs)):
+        grouping.groups[i] &= ~lost
+        if grouping.groups[i] == 0:
+            grouping.unused[i] = grouping.costs[i]
     return total
 
 
 @inlined
-def least_unused(packing: Packing, svm: Svm, decisions: np.ndarray) -> float:
+def least_unused(grouping: Grouping, svm: Svm, decisions: np.ndarray) -> float:
     """Over the undecided points that have a multiplier."""
     least = np.inf
     for i in range(svm.points):
         if svm.alpha[i] > 0 and decisions[i] == UNDECIDED:
-            least = min(least, packing.unused[i])
+            least = min(least, grouping.unused[i])
     return least
 
 
 @inlined
-def add_group(packing: Packing, svm: Svm, decisions: np.ndarray, gain: float, share: float, rate: float) -> None:
+def add_group(grouping: Grouping, svm: Svm, decisions: np.ndarray, gain: float, share: float, rate: float) -> None:
     """Of the undecided points that have a multiplier. Each gives `rate` times that, and at least `share`."""
     place = 0
-    while place < _LAST and packing.gains[place] > 0:
+    while place < _LAST and grouping.gains[place] > 0:
         place += 1
-    packing.gains[place] += gain
+    grouping.gains[place] += gain
     for i in range(svm.points):
         if svm.alpha[i] > 0 and decisions[i] == UNDECIDED:
-            packing.unused[i] -= max(rate * svm.alpha[i], share)
-            packing.groups[i] |= (gain > 0) << place
+            grouping.unused[i] -= max(rate * svm.alpha[i], share)
+            grouping.groups[i] |= (gain > 0) << place
