@@ -11,6 +11,7 @@ from joblib import effective_n_jobs
 from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.exceptions import ConvergenceWarning
+from sklearn.preprocessing import LabelEncoder
 from sklearn.utils import check_random_state
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.parallel import Parallel, delayed
@@ -33,6 +34,7 @@ T = TypeVar("T")
 class PlaneClassifier(ClassifierMixin, BaseEstimator, ABC):  # type: ignore[misc]
     backend: str | None
     method: str
+    effort: str
     time_limit: float | None
     class_weight: Any
     random_state: Any
@@ -49,10 +51,6 @@ class PlaneClassifier(ClassifierMixin, BaseEstimator, ABC):  # type: ignore[misc
     def _is_exact(self) -> bool:
         return self.backend is not None and self.method not in _MATHEURISTICS
 
-    @property
-    def _descent_options(self) -> dict[str, Any]:
-        return {}
-
     def _seed(self) -> int:
         state = self.random_state
         is_seed = isinstance(state, Integral) and 0 <= int(state) < _SEEDS
@@ -61,8 +59,10 @@ class PlaneClassifier(ClassifierMixin, BaseEstimator, ABC):  # type: ignore[misc
     def _validated(self, X: Any, y: ArrayLike, sample_weight: ArrayLike | None) -> Sample:
         """The data under its sample weights alone."""
         X, labels = validate_data(self, X, y, accept_sparse="csr", dtype=np.float64)
-        check_classification_targets(labels)
-        self.classes_, codes = np.unique(labels, return_inverse=True)
+        encoder, is_text = LabelEncoder(), labels.dtype == object and isinstance(labels[0], str)
+        if not is_text:  # text is always classes, and the check would sort it, which takes longer than the fit
+            check_classification_targets(labels)
+        codes, self.classes_ = encoder.fit_transform(labels), encoder.classes_
         sample = Sample(X, codes, checked_sample_weight(sample_weight, len(codes)))
         if not sample.weighted(self.class_weight, self.classes_).has_two_classes:
             raise ValueError("two classes with positive weight are needed, but the data has only one class")
@@ -86,7 +86,7 @@ class PlaneClassifier(ClassifierMixin, BaseEstimator, ABC):  # type: ignore[misc
             threads = self.n_jobs and max(1, effective_n_jobs(self.n_jobs) // len(self._positive_classes()))
             result = solve_from(problem, self.method, threads=threads, **controls)
         else:
-            options = self._descent_options if self.method in ("auto", "descent") else {}
+            options = {"effort": self.effort} if self.method in ("auto", "descent") else {}
             result = heuristic(problem, self.method, **controls, **options)
         if result.hyperplane is None:
             raise RuntimeError(f"no hyperplane was found (stopped by {result.stopped_by}): raise time_limit")

@@ -18,7 +18,6 @@ class RampVariant(PlaneClassifier):
     cap: float
     max_features: int | None
     monotonic_cst: Any
-    effort: str
 
     @property
     def _outlier_margin(self) -> float:
@@ -27,10 +26,6 @@ class RampVariant(PlaneClassifier):
     @property
     def _variant(self) -> dict[str, Any]:
         return {"penalty": self.penalty, "cap": self.cap, "max_features": self.max_features}
-
-    @property
-    def _descent_options(self) -> dict[str, Any]:
-        return {"effort": self.effort}
 
     def _signs(self) -> Floats | None:
         """`monotonic_cst` as a sign for each feature."""
@@ -107,6 +102,7 @@ class NormSeparationClassifier(PlaneClassifier):
         p: the norm, from 1 to infinity.
         backend: `"auto"`, `"native"` or an engine, to prove the plane optimal. A fit without a proof warns.
         method: the heuristic, `"auto"`, `"descent"` or `"vns"`. With a `backend`, its plane is the start.
+        effort: descent's, without a `backend`. `"full"` is what `heuristic` spends: slower, and a little better.
         time_limit: seconds for each plane.
         class_weight: `"balanced"`, or a factor for each class in a dictionary.
         random_state: a seed, a `RandomState`, or None for numpy's global one.
@@ -118,12 +114,13 @@ class NormSeparationClassifier(PlaneClassifier):
         *,
         backend: str | None = None,
         method: str = "auto",
+        effort: str = "quick",
         time_limit: float | None = None,
         class_weight: Any = None,
         random_state: Any = 0,
     ) -> None:
         self.p = p
-        self.backend, self.method, self.time_limit = backend, method, time_limit
+        self.backend, self.method, self.effort, self.time_limit = backend, method, effort, time_limit
         self.class_weight, self.random_state = class_weight, random_state
 
     def _problem(self, X: Matrix, y: ArrayLike, weights: Floats) -> NormSeparation:

@@ -74,7 +74,7 @@ class RampLossClassifierCV(RampVariant):
     def _candidates(self, training: Sample, seed: int) -> Iterator[RampLossClassifier]:
         """A classifier for each of `Cs_`."""
         options: dict[str, Any] = {"weights": training.weights, "signs": self._signs(), "seed": seed}
-        options |= self._variant | self._descent_options
+        options |= self._variant | {"effort": self.effort}
         paths = [
             ramp_path(training.X, training.codes == code, self.Cs_, **options) if code in training.codes else None
             for code in self._positive_classes()
