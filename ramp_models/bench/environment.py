@@ -1,6 +1,5 @@
 """The software and hardware of a run."""
 
-import os
 import platform
 import re
 from contextlib import suppress
@@ -9,11 +8,8 @@ from importlib import metadata
 from pathlib import Path
 
 from ramp_backends import engines
+from ramp_backends.tight import cores
 from ramp_models.bench.fingerprint import library_digest
-
-
-def usable_cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
 @cache
@@ -36,7 +32,7 @@ def _from_proc(file: str, field: str) -> str | None:
 def origin() -> dict[str, object]:
     """The fields of a record that say where it was made."""
     processor = _from_proc("cpuinfo", "model name") or platform.processor() or platform.machine()
-    hardware = {"processor": processor, "cores": usable_cores(), "system": f"{platform.system()} {platform.machine()}"}
+    hardware = {"processor": processor, "cores": cores(), "system": f"{platform.system()} {platform.machine()}"}
     return {"versions": versions(), "hardware": hardware}
 
 

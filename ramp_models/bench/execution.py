@@ -14,8 +14,9 @@ from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, T
 
 import ramp_models as rm
 from ramp_backends.credentials import redacted, scrubbed, secrets_in
+from ramp_backends.tight import cores
 from ramp_models.bench.cases import LIKE_REFERENCE, REFERENCE, Case, Method, Task
-from ramp_models.bench.environment import usable_cores, versions
+from ramp_models.bench.environment import versions
 from ramp_models.bench.fingerprint import fingerprint
 from ramp_models.bench.pool import Outcome, Pool, cluster_pool, local_pool
 from ramp_models.bench.records import FAULTS, REFUSALS, Record, Store, plain
@@ -46,7 +47,7 @@ class Setup:
 
     @property
     def threads_each(self) -> int:
-        return self.threads or (1 if self.scheduler else max(1, usable_cores() // self.jobs))
+        return self.threads or (1 if self.scheduler else max(1, cores() // self.jobs))
 
     def keeps(self, record: Record) -> bool:
         return self.again is None or (self.again == "failed" and record.status not in FAULTS + REFUSALS)

@@ -11,13 +11,17 @@ from ramp_models.text import account
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Dataset:
-    """Points and their classes as -1 and 1, with an account of how the file was read. Unpacks as `X, y`."""
+    """Points and their classes as -1 and 1. Unpacks as `X, y`.
+
+    `coding` says how columns became features, `source` names the file and its format, `lines` has each row's line
+    from 1, and `left_out` lists what was not read. `description` tells all that.
+    """
 
     X: Floats
     y: Floats
     coding: Coding
     source: str
-    lines: Integers  # where each row is in the file, from 1
+    lines: Integers
     left_out: tuple[str, ...] = ()
 
     @property

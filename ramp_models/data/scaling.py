@@ -13,13 +13,14 @@ _LEAP, _ROUNDING = 100, 1e-14
 
 @dataclass(frozen=True, eq=False)
 class Scaling:
-    """The map from x to `(x - shift) / spread`."""
+    """The map from x to `(x - shift) / spread`, which `scale` made by the named `method`."""
 
     method: str
     shift: Floats
     spread: Floats
 
     def apply(self, X: ArrayLike) -> Floats:
+        """The points `X` in the scaled units."""
         return (np.asarray(X, dtype=np.float64) - self.shift) / self.spread
 
     def to_original(self, plane: Hyperplane) -> Hyperplane:
