@@ -4,6 +4,7 @@ from typing import Any
 
 import click
 
+from ramp_models.interrupts import insistent_interrupts
 from ramp_models.text import printable
 
 NO_PLANE, BAD_INPUT, INTERRUPTED = 1, 2, 130
@@ -19,7 +20,8 @@ class Failure(click.ClickException):
 class OneMessageGroup(click.Group):
     def invoke(self, ctx: click.Context) -> Any:
         try:
-            return super().invoke(ctx)
+            with insistent_interrupts():
+                return super().invoke(ctx)
         except click.UsageError as error:
             raise Failure(error.format_message()) from error
         except BrokenPipeError:
