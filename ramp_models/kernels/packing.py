@@ -71,7 +71,7 @@ def keeping_cost(svm: Svm, evidence: Evidence, points: Integers) -> float:
         include(svm, point, np.inf)
     if solve(svm, np.inf, 20 * len(points) + 100) == REACHED and hulls_meet(svm, evidence):
         return np.inf
-    return certified_value(svm, evidence)
+    return certified_value(svm, evidence, np.False_)
 
 
 @kernel
