@@ -2,6 +2,7 @@
 
 import math
 import pickle
+from fractions import Fraction
 
 import numpy as np
 import pytest
@@ -155,3 +156,30 @@ def test_a_variant_survives_pickling_and_names_itself():
     problem = pickle.loads(pickle.dumps(rm.RampLoss(X, Y, penalty="l1", cap=1, max_features=2).with_signs([1, 0, 0])))
     assert repr(problem) == "RampLoss(10 points, 3 features, C=1, penalty='l1', max_features=2, cap=1)"
     assert not problem.is_feasible(rm.Hyperplane([-1, 0, 0], 0))
+
+
+def test_huge_terms_that_cancel_leave_the_ramp_its_true_value():
+    points = np.array([[1e17, 0.3], [1e17, -0.7], [0, 0]])
+    plane = rm.Hyperplane([1e-4 / 3, 1], -1e13 / 3)
+    offset = float(Fraction(1e17) * Fraction(plane.w[0]) + Fraction(plane.b))
+    assert rm.RampLoss(points, [1, 0, 0]).margins(plane)[:2] == pytest.approx([offset + 0.3, 0.7 - offset], abs=1e-14)
+
+
+def test_centring_does_not_blur_a_row_that_ties_w_to_b():
+    problem = rm.HardMargin(1.7e18 + 1e12 * X[:, :1], Y).restricted([[2, 2]], 0.25)
+    frame, plane = Frame.of(problem), rm.Hyperplane([1], -0.8)
+    assert frame.problem.is_feasible(frame.inward(plane))
+    assert not frame.problem.is_feasible(frame.inward(rm.Hyperplane([1], -0.9)))
+
+
+def test_a_region_fixes_the_support_of_the_covering_model():
+    problem = rm.LinearSeparation(X, Y, max_features=2)
+    sides = np.array([0, np.inf, 0, np.inf])
+    model = problem.tight(Region(-sides, sides, np.full(10, UNDECIDED))).model
+    assert rm.solve(model, backend="highs").objective == optimum(rm.LinearSeparation(X[:, [1]], Y))
+
+
+def test_the_covering_model_refuses_what_it_cannot_hold():
+    problem = rm.LinearSeparation(sparse.eye_array(20_000, 50_000), np.arange(20_000) % 2)
+    with pytest.raises(rm.Unsupported, match="20,000 x 50,000 is too large"):
+        problem.tight(Region.everything(problem.n, problem.d))

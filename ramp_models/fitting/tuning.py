@@ -73,7 +73,18 @@ def tune(
     time_limit: float | None = None,
     **options: Any,
 ) -> Tuning:
-    """Each set is `(X, y)`, and `time_limit` is for each C. `method` may also be `f(problem, *, seed, time_limit)`."""
+    """Fit the ramp loss for each C, and choose the most accurate.
+
+    Args:
+        training: the `(X, y)` to fit.
+        testing: the `(X, y)` on which C is chosen.
+        validation: the `(X, y)` on which the choice is scored.
+        method: one of `heuristic`'s, or `f(problem, *, seed, time_limit)` that gives a `Hyperplane` or None.
+        Cs: the values of C. The default is the powers of two from 2^-12 to 2^12.
+        seed: for the method.
+        time_limit: seconds for each C.
+        options: the method's own. Descent takes those of `ramp_path`.
+    """
     problem, grid = RampLoss(*training), np.array(DEFAULT_CS if Cs is None else Cs, dtype=np.float64)
     sets = {"training": training, "testing": testing, "validation": validation}
     on_training, on_testing, on_validation = (_scorer(problem, labelled, name) for name, labelled in sets.items())

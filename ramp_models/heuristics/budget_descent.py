@@ -13,7 +13,7 @@ import numpy as np
 from ramp_models.arrays import Floats, Integers
 from ramp_models.heuristics.ladder import Ladder
 from ramp_models.heuristics.local_search import working_penalty
-from ramp_models.heuristics.margin_descent import MarginDescent
+from ramp_models.heuristics.margin_descent import FEW_POINTS, MarginDescent
 from ramp_models.heuristics.swaps import Proposal, Swaps
 from ramp_models.heuristics.tamed import Tamed
 from ramp_models.incumbent import FramedIncumbent
@@ -133,7 +133,7 @@ class BudgetDescent:
     def _default_exchanges(self) -> int:
         """As many as cost about twice the problem without a budget."""
         problem = self._problem
-        small = problem.n <= 3000 and problem.X.size <= 100_000 and not self._quick
+        small = problem.n <= FEW_POINTS and problem.X.size <= 100_000 and not self._quick
         share = min(problem.d / self._size, 6)
         return int(min(share * (16 if small else 2.5), math.comb(problem.d, min(self._size, 10))))
 
@@ -159,12 +159,12 @@ class BudgetDescent:
                 self._random_start()
             yield None
         # The runners-up get their own starts, and the winner all of its descent.
-        for support in self._best[: 1 if self._quick or self._problem.n > 3000 else 4]:
+        for support in self._best[: 1 if self._quick or self._problem.n > FEW_POINTS else 4]:
             for _ in range(4):
                 yield (enough := self._deepen(support))
                 if enough:
                     break
-        while self._best and self._problem.n <= 3000 and not self._deepen(self._best[0]):
+        while self._best and self._problem.n <= FEW_POINTS and not self._deepen(self._best[0]):
             yield None
 
     def rounds(self) -> Iterator[bool]:

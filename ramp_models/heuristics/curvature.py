@@ -1,16 +1,16 @@
 """Newton directions for the smoothed ramp, whose Hessian involves only the points near a kink."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
 from scipy import sparse
-from scipy.linalg import lapack
+from scipy.linalg import blas, lapack
 
 from ramp_models.arrays import Floats, Integers, Matrix
 from ramp_models.kernels.smoothing import add_sparse_gram
 
 MOST_FACTORISED = 400  # features
+_MOST_GRAM_WORK = 5e8
 _CHUNK = 50_000  # rows gathered at a time
 
 
@@ -24,7 +24,7 @@ class Face:
 
 
 class Factorised:
-    """Keeps the Gram matrices of the two bands, updated by the points that change band."""
+    """Keeps the upper triangles of the Gram matrices of the two bands, updated by the points that change band."""
 
     def __init__(self, X: Matrix, weights: Floats) -> None:
         self._X, self._weights = X, weights
@@ -53,28 +53,26 @@ class Factorised:
                 self._add(gram, rows, self._weights[rows] * (2 * inside[rows] - 1))
         self._bands[:], self._stiffness = bands, stiffness
 
-    def _hessians(self, ridge: Floats) -> Iterator[Floats]:
-        """Upper triangles, with less and less of the concave band's curvature."""
-        convex = self._stiffness * self._grams[1]
-        np.fill_diagonal(convex, convex.diagonal() * (1 + 1e-10) + ridge)
-        for share in (0.98, 0.8, 0.4, 0.0):
-            yield convex - share * self._stiffness * self._grams[-1]
-
     def direction(self, gradient: Floats, ridge: Floats, face: Face | None = None) -> Floats:
         """With as much of the concave band's curvature as leaves the Hessian positive definite."""
-        for hessian in self._hessians(ridge):
-            pull = gradient
-            if face is not None:
-                hessian += face.walls.T @ face.walls
-                if face.held.any():
-                    upper = np.triu(hessian)
-                    pull = gradient + upper @ face.held + face.held @ upper
-                hessian, pull = hessian.take(face.free, axis=0).take(face.free, axis=1), pull[face.free]
-            diagonal = hessian.diagonal().copy()
-            _, step, failed = lapack.dposv(hessian.T, -pull, lower=True, overwrite_a=True)
+        convex, concave = self._grams[1], self._grams[-1]
+        if face is not None:
+            if face.held.any():
+                pull = blas.dsymv(self._stiffness, convex.T, face.held, lower=True)
+                gradient = gradient + pull + (face.walls @ face.held) @ face.walls
+            convex, concave = (gram.take(face.free, axis=0).take(face.free, axis=1) for gram in (convex, concave))
+            gradient, ridge = gradient[face.free], ridge[face.free]
+        convex = self._stiffness * convex
+        if face is not None and len(face.walls):
+            convex += face.walls[:, face.free].T @ face.walls[:, face.free]
+        diagonal = convex.diagonal() * (1 + 1e-10) + ridge
+        convex.flat[:: len(convex) + 1] = diagonal
+        for share in (0.98, 0.8, 0.4, 0.0):
+            hessian = convex - share * self._stiffness * concave
+            _, step, failed = lapack.dposv(hessian.T, -gradient, lower=True, overwrite_a=True)
             if not failed:
                 return np.asarray(step)
-        return np.asarray(-pull / np.abs(diagonal))
+        return np.asarray(-gradient / np.abs(diagonal))
 
 
 class Iterative:
@@ -83,11 +81,30 @@ class Iterative:
     def __init__(self, X: Matrix, weights: Floats) -> None:
         self._X, self._weights = X, weights
         self._band, self._band_weights = X[:0], weights[:0]
+        self._last: tuple[Integers, Factorised] | None = None
 
     def update(self, bands: np.ndarray, stiffness: float) -> None:
         self._band, self._band_weights = self._X[bands > 0], stiffness * self._weights[bands > 0]
+        self._last = None
 
     def direction(self, gradient: Floats, ridge: Floats, face: Face | None = None) -> Floats:
+        if face is None or (found := self._few(np.append(face.free, face.held.nonzero()[0]))) is None:
+            return self._conjugate_gradients(gradient, ridge, face)
+        kept, few = found
+        face = Face(np.searchsorted(kept, face.free), face.held[kept], face.walls[:, kept])
+        return few.direction(gradient[kept], ridge[kept], face)
+
+    def _few(self, moving: Integers) -> tuple[Integers, Factorised] | None:
+        """Entries that include these and b, and their curvature, if they are few. A step's later faces reuse it."""
+        if self._last is None or not np.isin(moving, self._last[0]).all():
+            kept, count = np.union1d(moving, [self._X.shape[1]]), len(self._band_weights)
+            if len(kept) > MOST_FACTORISED or count * len(kept) ** 2 > _MOST_GRAM_WORK:
+                return None
+            self._last = kept, Factorised(self._band[:, kept[:-1]], self._band_weights)
+            self._last[1].update(np.ones(count, dtype=np.int8), 1.0)
+        return self._last
+
+    def _conjugate_gradients(self, gradient: Floats, ridge: Floats, face: Face | None) -> Floats:
         from scipy.sparse.linalg import LinearOperator, cg
 
         band, weights, walls, offset = self._band, self._band_weights, np.empty((0, len(ridge))), 1.0

@@ -32,7 +32,7 @@ def new_descent(incumbent: FramedIncumbent, seed: int, quick: bool = False) -> D
     if not isinstance(problem := incumbent.problem, MarginProblem):
         from ramp_models.heuristics.tangent_descent import TangentDescent
 
-        return TangentDescent(incumbent, seed)
+        return TangentDescent(incumbent, seed, quick)
     from ramp_models.heuristics.budget_descent import BudgetDescent
     from ramp_models.heuristics.margin_descent import MarginDescent
 

@@ -4,30 +4,36 @@ from functools import cached_property
 
 import numpy as np
 
-from ramp_models.arrays import Floats
+from ramp_models.arrays import Floats, Integers
 from ramp_models.kernels.annealing import BEST, Annealer, anneal, new_annealer
 from ramp_models.kernels.svm_setup import new_svm
+from ramp_models.ledger import Ledger
 from ramp_models.problems import MarginProblem
 from ramp_models.problems.penalties import PENALTIES
 
 MOST_FEATURES = 150
-MOST_ENTRIES = 3_000_000
+MOST_ENTRIES, _MOST_REFIT_WORK = 3_000_000, 6e7
 _MOST_RAMP_POINTS = 600
+_ENTERING, _MOST_PRICINGS = 30, 12  # columns at a time, and how often
 
 
 def working_penalty(problem: MarginProblem) -> float:
     """C. A count without a penalty is treated as a hard margin whose penalty on w is too light to matter."""
     if problem.penalty_term.degree:
         return problem.C
-    return float(100.0 * problem.n**2 / max(problem.weights.min(), 1e-6 * problem.weights.max()))
+    light = np.partition(problem.weights, problem.n // 10)[problem.n // 10]
+    return float(100.0 * problem.n**2 / max(problem.weights.min(), light / 100))
 
 
 class LocalSearch:
-    def __init__(self, problem: MarginProblem, random: np.random.Generator) -> None:
+    def __init__(self, problem: MarginProblem, random: np.random.Generator, ledger: Ledger | None = None) -> None:
+        self._ledger = ledger
         self._problem, self._random, self._loss = problem, random, problem.loss
         self._costs, self._penalty = working_penalty(problem) * problem.weights, PENALTIES[problem.penalty or "l2"]
-        self.whole = problem.n <= _MOST_RAMP_POINTS if self._loss.sloped else problem.n * problem.d <= MOST_ENTRIES
-        self.possible = problem.d <= MOST_FEATURES and (self._loss.sloped or self.whole)
+        most_points = min(MOST_ENTRIES / problem.d, _MOST_REFIT_WORK / problem.d**2)
+        self.whole = problem.n <= (_MOST_RAMP_POINTS if self._loss.sloped else most_points)
+        self.possible = problem.d <= MOST_FEATURES
+        self.by_columns = self._penalty.degree == 1 and problem.d > MOST_FEATURES
         self.on_all_points = self.possible and self.whole
 
     @cached_property
@@ -51,6 +57,9 @@ class LocalSearch:
     def _near_points(self, plane: Floats) -> Annealer:
         """The points nearest to a kink, and each class's other sloped points as their mean, whose loss is the same."""
         problem, margins, half = self._problem, self._margins(plane), self._loss.cap / 2
+        if not self._loss.sloped:
+            near = np.argsort(np.where(margins < 1 - 1e-6, 4, 1) * np.abs(margins - 1))[: 2000 + 4 * len(plane)]
+            return self._annealer(problem.signed_rows(near), self._costs[near])
         inside = half - np.abs(margins - 1 + half)
         count = min(60 + 4 * len(plane), problem.n - 1)
         near = np.argpartition(np.abs(inside), count)[:count]
@@ -78,13 +87,35 @@ class LocalSearch:
         totals = self._penalty.value(plane[:-1]) * factors**self._penalty.degree + lost
         return plane * factors[np.argmin(totals)] if len(order) else plane
 
+    def _entering(self, plane: Floats, part: "LocalSearch") -> Integers:
+        """The zero weights that the multipliers of a refit on `part` pull hardest, if that pays their 1-norm."""
+        problem, allowed = self._problem, self._problem.feasible_set
+        pulls = (part.all_points.svm.alpha[: problem.n] * problem.y) @ problem.X
+        free = (plane[:-1] == 0) & np.where(pulls > 0, allowed.upper[:-1] > 0, allowed.lower[:-1] < 0)
+        keen = np.flatnonzero(free & (np.abs(pulls) > 1 + 1e-6))
+        return keen[np.argsort(-np.abs(pulls[keen]))[:_ENTERING]]
+
+    def _on_few_features(self, plane: Floats) -> Floats:
+        """However many features there are, the 1-norm may leave few enough for exact refits, as columns come and go."""
+        columns = np.flatnonzero(plane[:-1])
+        for _ in range(_MOST_PRICINGS):
+            if not 0 < len(columns) <= MOST_FEATURES or (self._ledger and self._ledger.out_of_time):
+                break
+            part, kept = LocalSearch(self._problem.on_features(columns), self._random), np.append(columns, -1)
+            refitted, plane = part.improve(plane[kept], 0), np.zeros(len(plane))
+            plane[kept] = refitted
+            if not part.on_all_points or not len(entering := np.setdiff1d(self._entering(plane, part), columns)):
+                break
+            columns = np.union1d(np.flatnonzero(plane[:-1]), entering)
+        return plane
+
     def improve(self, plane: Floats, moves: int, heat: float = 0.0, work: float = 1e18) -> Floats:
         """The best plane met in `moves` moves from the exact refit of `plane`.
 
         `heat` is in points' costs. `work`, in about nanoseconds, may end the moves sooner.
         """
         if not self.possible:
-            return plane
+            return self._on_few_features(plane) if self.by_columns else plane
         search = self.all_points if self.whole else self._near_points(plane)
         anneal(search, plane, moves, int(work / search.svm.step_work) + 1, heat * self.usual_cost, 0.0)
         return search.best.copy() if search.values[BEST] < np.inf else plane

@@ -15,7 +15,8 @@ from ramp_models.heuristics.tamed import Tamed
 from ramp_models.incumbent import FramedIncumbent
 from ramp_models.problems import MarginProblem
 
-_WORK, _QUICK_WORK = 4e7, 4e6  # for one local search
+FEW_POINTS = 3000  # beyond which local optima lie close together
+_WORK, _QUICK_WORK, _QUICK_MOVES = 4e7, 4e6, 40  # for one local search
 
 
 class MarginDescent:
@@ -25,13 +26,13 @@ class MarginDescent:
         self._incumbent, self._random = incumbent, np.random.default_rng(seed)
         problem = self._problem = cast(MarginProblem, incumbent.problem)
         self._sloped, self._C, self._quick, self._data = problem.loss.sloped, working_penalty(problem), quick, data
-        self._local = LocalSearch(problem, self._random)
+        self._local = LocalSearch(problem, self._random, incumbent.ledger)
         self.rugged = self._local.on_all_points
 
     @cached_property
     def ladder(self) -> Ladder:
         data = self._data or Tamed.of(self._problem)
-        hurried = self.rugged and self._quick
+        hurried = self.rugged and self._quick and self._sloped
         return Ladder(self._problem, data, self._incumbent.ledger, self._random, self.rugged or self._quick, hurried)
 
     @cached_property
@@ -41,7 +42,8 @@ class MarginDescent:
     def anneal(self, plane: Floats, moves: float) -> None:
         """Offer the plane, after local search from it if the problem is rugged."""
         plane = self._local.best_scaled(plane)
-        if self.rugged and not self._incumbent.ledger.out_of_time:
+        if (self.rugged or self._local.by_columns) and not self._incumbent.ledger.out_of_time:
+            moves = min(moves, _QUICK_MOVES) if self._quick and self._sloped else moves
             work = _QUICK_WORK if self._quick else _WORK
             plane = self._local.improve(plane, int(moves), self._problem.loss.conflict_cost, work)
         self._incumbent.offer_vector(plane)
@@ -50,15 +52,23 @@ class MarginDescent:
         """Offer a local optimum near a plane that may be far from one."""
         ladder = self.ladder
         plane = ladder.newton.descend(plane, self.goal, [1.0, 0.2], ladder.floor, 1e-3)
-        self.anneal(plane if self.rugged and not ladder.steep else ladder.finish(plane, self.goal), moves)
+        plane = plane if self.rugged and not ladder.steep else ladder.finish(plane, self.goal)
+        if self._problem.n <= FEW_POINTS:
+            self.anneal(plane, moves)
+        else:
+            self._incumbent.offer_vector(self._local.best_scaled(plane))
 
     def begin(self) -> None:
         if (plane := self._problem.feasible_plane()) is not None:
             self._incumbent.offer(plane)
 
     def touch_up(self) -> None:
-        """A brief local search from the incumbent."""
+        """A brief local search from the incumbent. Where local optima abound, also from elsewhere while that gains."""
         self.anneal(self._incumbent.vector, min(0.3 * self._problem.n, 40))
+        if not self._quick and (self.ladder.steep or self.goal > self.ladder.gentle):
+            for _ in range(3):
+                if not self._later_round(int(self._random.integers(12))):
+                    break
 
     def refit(self) -> None:
         """Fit the exact SVM on the points that the incumbent keeps, until that set is stable."""
@@ -88,22 +98,30 @@ class MarginDescent:
             yield ladder.climb(plane, goal)
 
     def _later_start(self, turn: int) -> Floats:
+        if self._quick and self._sloped:
+            return self.ladder.bisectors.draw(4)
         if turn % 3:
             return self._shaken()
         start = self.ladder.bisectors.draw(1 + turn % 4)
         return start if self.rugged and turn % 2 else self.ladder.climb(self.ladder.basin(start), self.goal)
 
+    def _later_round(self, turn: int) -> bool:
+        """Whether it brought a gain."""
+        n, d, level = self._problem.n, self._problem.d, self._incumbent.level
+        self.anneal(self._later_start(turn), max(0.3 * n, 10 * d) if self._sloped else n * min(d**2 / 8, 10))
+        return self._incumbent.level < level * (1 - 1e-5)
+
     def _patience(self) -> int:
         """Later rounds without a gain. The more points, the smoother the landscape, and the dearer a round."""
         if self._quick:
-            return 0
-        if self._problem.n <= 3000 and self._problem.X.size <= 100_000:
-            return 12 if self._sloped else 9
+            return (1 if self._sloped else 3) if self.rugged and self._problem.n <= FEW_POINTS else 0
+        if self._problem.n <= FEW_POINTS and self._problem.X.size <= 100_000:
+            return 3 if self._local.by_columns else 12 if self._sloped else 9
         return 3 if self.rugged and self._problem.n <= 20_000 else 0
 
     def rounds(self) -> Iterator[bool]:
         """Endless. Yields whether the default effort has been spent."""
-        n, d, given = self._problem.n, self._problem.d, self._incumbent.plane
+        n, given = self._problem.n, self._incumbent.plane
         self.begin()
         if given is not None:
             self.anneal(self.ladder.finish(given.vector, self.goal), 0.3 * n)
@@ -117,6 +135,4 @@ class MarginDescent:
         patience, last_gain = self._patience(), 0
         for turn in itertools.count():
             yield turn - last_gain >= patience or turn >= 2 * patience
-            level = self._incumbent.level
-            self.anneal(self._later_start(turn), max(0.3 * n, 10 * d) if self._sloped else n * min(d**2 / 8, 10))
-            last_gain = turn + 1 if self._incumbent.level < level * (1 - 1e-5) else last_gain
+            last_gain = turn + 1 if self._later_round(turn) else last_gain

@@ -16,8 +16,8 @@ _SHELLS = 5
 class TangentDescent:
     """The problem is to maximise `|w|_q` over a polytope. The norm's tangent at a point gives a better point."""
 
-    def __init__(self, incumbent: FramedIncumbent, seed: int) -> None:
-        self._incumbent, self._random = incumbent, np.random.default_rng(seed)
+    def __init__(self, incumbent: FramedIncumbent, seed: int, quick: bool = False) -> None:
+        self._incumbent, self._random, self._quick = incumbent, np.random.default_rng(seed), quick
         self._space: DirectionSpace | None = None
 
     def begin(self) -> None:
@@ -62,4 +62,5 @@ class TangentDescent:
                 space = self._space = DirectionSpace.settled(self._incumbent)
             work = int(space.lp.counters[WORK])
             patience = (20 if work < 1e8 else 8 if q == 1 else 3) * d  # small problems can afford more
+            patience = min(patience, 2 * _SHELLS) if self._quick else patience
             yield (q < np.inf and failures >= patience) or work > np.clip(1e4 * space.problem.n * d, 9e8, 3e9)

@@ -11,6 +11,7 @@ from ramp_models.kernels.state import state
 from ramp_models.kernels.svm import REACHED, SOLVED, clear, exclude, include, penalty, solve
 
 CURRENT, BEST = range(2)
+_MOST_WORK = 1_000_000_000  # for one refit, as a kernel cannot see the clock
 _STEPS_A_MOVE = 4  # what choosing and judging a move costs
 
 
@@ -20,6 +21,7 @@ class Annealer(NamedTuple):
     costs: Floats  # of an outlier, or with `ramp` of a unit of hinge
     ramp: bool
     cap: float  # of the ramp
+    patience: int  # the most steps for one refit
     current: Integers
     attempt: Integers
     best: Floats
@@ -34,6 +36,7 @@ def new_annealer(svm: Svm, costs: Floats, ramp: bool, cap: float, seed: int) -> 
         costs=costs,
         ramp=ramp,
         cap=float(cap),
+        patience=min(20 * len(svm.cap) + 100, _MOST_WORK // svm.step_work),
         current=svm.state.copy(),
         attempt=svm.state.copy(),
         best=svm.plane.copy(),
@@ -73,7 +76,7 @@ def _settle(search: Annealer) -> float:
     """Refit, and sort the points into kept and outliers again, until that changes nothing. Gives the objective."""
     svm, kink = search.svm, _kink(search)
     for _ in range(30):
-        if solve(svm, np.inf, 20 * len(svm.cap) + 100) != SOLVED:
+        if solve(svm, np.inf, search.patience) != SOLVED:
             return np.inf
         changed = False
         for i in range(len(search.costs)):
@@ -140,7 +143,9 @@ def _shake_hard(search: Annealer, allowance: float) -> bool:
     include(svm, point, np.inf)
     for _ in range(4):
         copy(search.attempt, svm.state)
-        outcome = solve(svm, max(ceiling, svm.value[0] + 0.2 * search.costs[point]), 40 * len(svm.plane))
+        outcome = solve(
+            svm, max(ceiling, svm.value[0] + 0.2 * search.costs[point]), min(40 * len(svm.plane), search.patience)
+        )
         if outcome != REACHED:
             return outcome == SOLVED
         blocker = _blocker(search, point)

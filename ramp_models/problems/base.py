@@ -74,6 +74,11 @@ class Separation(ABC):
         """No good plane is steep enough for a smaller cell to change a margin by 1."""
         return 0.0
 
+    @property
+    def tied_points(self) -> Floats:
+        """The points x at which a row limits `w @ x + b`. Centring must not blur them either."""
+        return np.empty((0, self.d))
+
     def rescaled(self, X: Matrix, centre: Floats, scale: Floats) -> tuple[Self, float]:
         """The same problem on `X = (x - centre) / scale`, and the factor on its objective, here that of a distance."""
         return self.replace(X=X, origin=centre / scale), float(1 / scale[0])

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 from scipy import sparse
 
+from ramp_backends import Unsupported
 from ramp_models.algebra import Affine, Constraint, Model, Values
 from ramp_models.arrays import Integers, Mask
 from ramp_models.hyperplane import Hyperplane
@@ -16,11 +17,17 @@ if TYPE_CHECKING:
     from ramp_models.problems.margin import MarginProblem
 
 _CONFLICTS_A_ROUND = 60
+_MOST_ENTRIES = 50_000_000
 
 
 def _separator(problem: "MarginProblem") -> "Separator":
     from ramp_models.kernels.conflicts import Separator
 
+    if problem.n * problem.d > _MOST_ENTRIES:
+        raise Unsupported(
+            f"{problem.n:,} x {problem.d:,} is too large for LSP's covering model, which holds the points dense:"
+            " use the heuristic, or the textbook model on an engine with indicators"
+        )
     return Separator(problem.signed_rows(), problem.origin, problem.feasible_set.rows)
 
 
@@ -33,8 +40,11 @@ def covering(problem: "MarginProblem", region: Region) -> Formulation:
     model, whole, budget = Model(), _separator(problem), problem.feasible_set.max_features
     z = model.binary("z", int(open_.sum()))
     model.minimize(problem.weights[open_] @ z + problem.weights @ lost)
+    usable = ((region.lower < 0) | (region.upper > 0))[:-1]
     if budget is not None:
-        model.require(model.binary("support", problem.d).sum() == budget)
+        budget, support = min(budget, int(usable.sum())), model.binary("support", problem.d)
+        model.set_bounds(support, upper=1.0 * usable)
+        model.require(support.sum() == budget)
     if region.ranks is not None:
         factors = sparse.csr_array(region.ranks[0] * problem.weights)
         model.require(factors[:, open_] @ z + factors @ lost.astype(np.float64) >= region.ranks[1])
@@ -65,7 +75,8 @@ def covering(problem: "MarginProblem", region: Region) -> Formulation:
         # A plane that loses a point which the region keeps is outside the region: 2 makes that an infeasible start.
         values = {"z": outliers[open_] + 2.0 * np.any(outliers & ~lost & ~open_)}
         if budget is not None:
-            values["support"] = np.bincount(np.argsort(-np.abs(hyperplane.w))[:budget], np.ones(budget), problem.d)
+            largest = np.lexsort([~usable, -np.abs(hyperplane.w)])[:budget]
+            values["support"] = 1.0 * np.isin(np.arange(problem.d), largest)
         return values
 
     model.require(separate({"z": np.zeros(z.size)})[0])

@@ -79,6 +79,8 @@ class Frame:
             return cls.none(original)
         X, rows = dense(X), sampled_rows(original.n, d)
         centre = _centre(X, X[rows])
+        tied = np.abs(original.tied_points)
+        centre[np.any((tied > 0) & (tied < _SWAMPED * np.abs(centre)), axis=0)] = 0
         centred = X - centre
         spreads = typical_sizes(centred[rows])
         spreads = _common(spreads) if original.needs_one_scale else spreads

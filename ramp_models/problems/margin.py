@@ -14,8 +14,9 @@ from ramp_models.algebra import BigM, Model, Values
 from ramp_models.arrays import Floats, Integers, Mask, Matrix
 from ramp_models.hyperplane import Hyperplane
 from ramp_models.problems import polishing
-from ramp_models.problems.base import Separation
+from ramp_models.problems.base import EPSILON, Separation, dense
 from ramp_models.problems.checks import checked_budget, checked_rows, checked_signs
+from ramp_models.problems.compensated import decision_values
 from ramp_models.problems.covering import covering
 from ramp_models.problems.feasible_set import FeasibleSet
 from ramp_models.problems.losses import Charges, Loss
@@ -24,6 +25,7 @@ from ramp_models.problems.protocol import Formulation
 from ramp_models.problems.region import Region
 
 _FEW_BINARIES, _MOST_ENTRIES, _CONFLICT_CUTS = 30, 50_000, 300
+_MOST_COMPENSATED = 50_000_000  # entries
 _MOST_SUPPORTS = 200  # tried for a first feasible plane
 
 
@@ -116,8 +118,22 @@ class MarginProblem(Separation):
         return self.penalty_term.degree > 0
 
     @property
+    def tied_points(self) -> Floats:
+        rows = self.feasible_set.matrix[self.feasible_set.matrix[:, -1] != 0]
+        return np.asarray(rows[:, :-1] / rows[:, -1:])
+
+    @property
     def negligible_cell(self) -> float:
         return 1 / max(self.penalty_term.radius(float(self.costs.sum())), 1e-100)
+
+    def margins(self, hyperplane: Hyperplane) -> Floats:
+        """`y_i (w @ x_i + b)`. Where huge terms cancel, plain rounding could put a ramp below its optimum."""
+        margins, w = super().margins(hyperplane), np.abs(hyperplane.w)
+        if self.loss.sloped and EPSILON * self.largest_cell * w.sum() > 1e-9:
+            rows = np.flatnonzero(EPSILON * (abs(self.X) @ w) > 1e-9 * np.maximum(np.abs(margins), 1))
+            if 0 < len(rows) * self.d <= _MOST_COMPENSATED:
+                margins[rows] = self.y[rows] * decision_values(dense(self.X[rows]), hyperplane.w, hyperplane.b)
+        return margins
 
     def losses(self, margins: Floats) -> Floats:
         """Each point's loss, before C and its weight."""

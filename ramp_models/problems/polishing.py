@@ -62,12 +62,14 @@ def _planes_at_margin_one(problem: "MarginProblem", plane: Hyperplane, margins: 
 def _at_margin_one(problem: "MarginProblem", plane: Hyperplane) -> Hyperplane:
     """So that margins near 1 reach it."""
     margins = problem.margins(plane)
-    if not np.any(np.abs(margins - 1) < 1e-4):
+    if not (near := np.abs(margins - 1) < 1e-4).any():
         return plane
     best, least = plane, _cost(problem, plane) * (1 + 1e-7)
     for other in _planes_at_margin_one(problem, plane, margins):
         if (cost := _cost(problem, other)) <= least and cost < math.inf:
             best, least = other, cost * (1 - 1e-7)
+            if problem.margins(best)[near].min() >= 1:
+                break
     return best
 
 

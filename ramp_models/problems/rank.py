@@ -31,7 +31,7 @@ def _refuse_too_large(X: Matrix) -> None:
 
 def _centre_and_row_scales(X: Matrix) -> tuple[Floats, Floats]:
     """Scaling a row, with its 1 for the offset, keeps the rank. So far rows are drawn in, to hide no other."""
-    centre, spreads = typical_spreads(dense(X[sampled_rows(*X.shape, 200)]))
+    centre, spreads = typical_spreads(dense(X[sampled_rows(X.shape[0], X.shape[1], 200)]))
     inverse = np.divide(1 / _FAR, spreads, out=np.zeros(len(spreads)), where=spreads > 0)
     if sparse.issparse(X):
         sizes = sparse.csr_array(
