@@ -86,8 +86,9 @@ class PlaneClassifier(ClassifierMixin, BaseEstimator, ABC):  # type: ignore[misc
             threads = self.n_jobs and max(1, effective_n_jobs(self.n_jobs) // len(self._positive_classes()))
             result = solve_from(problem, self.method, threads=threads, **controls)
         else:
-            options = {"effort": self.effort} if self.method in ("auto", "descent") else {}
-            result = heuristic(problem, self.method, **controls, **options)
+            if self.method in ("auto", "descent"):
+                controls["effort"] = self.effort
+            result = heuristic(problem, self.method, **controls)
         if result.hyperplane is None:
             raise RuntimeError(f"no hyperplane was found (stopped by {result.stopped_by}): raise time_limit")
         return result
