@@ -17,7 +17,7 @@ from ramp_models.data import type_a
 from ramp_models.fitting import started
 
 
-@parametrize_with_checks([rm.RampLossClassifier(), rm.RampLossClassifierCV(), rm.NormSeparationClassifier()])
+@parametrize_with_checks([rm.RampLossClassifier(), rm.RampLossClassifierCV(5), rm.NormSeparationClassifier()])
 def test_scikit_learns_own_checks(estimator, check):
     check(estimator)
 
