@@ -46,6 +46,7 @@ def prices(view: ModelView, request: Request, remote: Remote) -> Prices | str:
         settings = replace(request.settings, gap=1e-10, cutoff=None, deadline=view.ledger.deadline)
         Rounds(finer, remote, settings, Lowering(without_squares(engine))).run()
         tracker.prices = finer.prices or tracker.prices
+        tracker.keep(tracker.x if finer.x is None else finer.x)
     if (found := tracker.prices) is None or found.duals is None or found.reduced_costs is None or found.x is None:
         return f"{engine.name} gave none for this model"
     rows, reduced_costs = model.compile().rows, found.reduced_costs[: program.columns]

@@ -54,6 +54,22 @@ def offer_start(view: ModelView, request: Request, remote: Remote) -> None:
         view.ledger.start = StartReport(objective, None, feasible=point is not None)
 
 
+def _settle_zero(view: ModelView) -> None:
+    """No relative gap closes at 0, so a point that is a rounding error away from it is moved there, or excused."""
+    tracker, ledger = view.tracker, view.ledger
+    if tracker.x is not None and not ledger.proved:
+        cheapest = tracker.program.rounded(tracker.program.cheapest())
+        moved = np.where(np.isclose(cheapest, tracker.x, rtol=1e-5, atol=1e-5), cheapest, tracker.x)
+        if tracker.program.objective(moved) < tracker.objective and tracker.program.is_feasible(moved):
+            tracker.offer(moved)
+    if (
+        tracker.x is not None
+        and not ledger.proved
+        and is_zero_but_for_rounding(tracker.program, tracker.x, ledger.best.bound)
+    ):
+        ledger.claim(Bound(ledger.objective, "rounding", ledger.certifier.strongest.assumes))
+
+
 def solve_model(model: Model, request: Request, remote: Remote, ledger: Ledger, last: Values | None = None) -> Stop:
     """`last` is the solution of an earlier solve, which is the start if it is still feasible."""
     view = ModelView(model, ledger, request)
@@ -66,11 +82,6 @@ def solve_model(model: Model, request: Request, remote: Remote, ledger: Ledger, 
     if tight and (extension := Extension.of(model)) is not None:
         plan = extension.assist(view, request, plan, lambda plane: completed(view, plane, request, remote))
     stop = run_engine(view, request, remote, plan)
-    if (
-        tracker.x is not None
-        and not ledger.proved
-        and is_zero_but_for_rounding(tracker.program, tracker.x, ledger.best.bound)
-    ):
-        ledger.claim(Bound(ledger.objective, "rounding", ledger.certifier.strongest.assumes))
+    _settle_zero(view)
     ledger.prices = prices(view, request, remote)
     return stop

@@ -87,16 +87,16 @@ def _textbook(problem: Separation, big_m: BigM, engine: Engine) -> Formulation:
 
 def _as_published(incumbent: FramedIncumbent, request: Request, remote: Remote) -> Stop:
     ledger = incumbent.ledger
-    with ledger.timing("build"):
-        formulation = _textbook(incumbent.problem, request.big_m, remote.engine)
     if request.tight:
         ledger.steps.append("textbook model, as big_m is given")
     if request.runs_heuristic:
         from ramp_models.heuristics.descent import descend
 
-        with ledger.timing("heuristic"):
+        with ledger.timing("heuristic"), ledger.half_of_the_time_left():
             descend(incumbent, request.settings.seed)
         ledger.start = StartReport(ledger.objective) if incumbent.plane else None
+    with ledger.timing("build"):
+        formulation = _textbook(incumbent.problem, request.big_m, remote.engine)
     stop = run_engine(_view(formulation, incumbent, request), request, remote, Plan())
     audit(incumbent)
     return stop
