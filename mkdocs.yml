@@ -3,6 +3,7 @@ theme: readthedocs
 nav:
   - Quick start: index.md
   - Problems: problems.md
+  - Variants: variants.md
   - Heuristics: heuristics.md
   - Estimators: estimators.md
   - Exact search: search.md
@@ -14,6 +15,7 @@ nav:
   - Command line: command-line.md
   - Write your own formulation: own-formulation.md
   - The algebra: algebra.md
+  - Any model: any-model.md
   - Guides:
       - Tighten M: guide-big-m.md
       - Your own cuts: guide-cuts.md

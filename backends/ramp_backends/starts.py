@@ -39,6 +39,13 @@ def descend(
         setup, failures = None, 0 if tracker.objective < level - 1e-6 * abs(tracker.objective) else failures + 1
 
 
+def hurry(tracker: Tracker, structure: Structure, remote: Remote, settings: Settings) -> None:
+    """A rough point, where a search will follow that finds good ones for less than a descent costs."""
+    point = remote.call(stints.hurry, settings, stints.Setup(structure, None, None), deadline=settings.deadline)
+    if point is not None:
+        tracker.offer(structure.outward(point))
+
+
 def ask_the_engine(tracker: Tracker, remote: Remote, settings: Settings) -> None:
     """A brief branch and bound. Where that needs an M and none is valid, any will do: only its points are kept."""
     program, settings = tracker.program, replace(settings, node_limit=_FEW_NODES, cutoff=None)

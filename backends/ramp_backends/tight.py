@@ -5,6 +5,7 @@ import os
 from collections.abc import Callable
 from contextlib import AbstractContextManager, nullcontext, suppress
 from dataclasses import dataclass, replace
+from typing import cast
 
 import numpy as np
 
@@ -29,7 +30,7 @@ Tightener = Callable[[Tracker, float], object]  # narrows the program to the poi
 ROWS_AN_AXIS = 5  # with fewer switched rows than this, the engine's own search is tried first
 _FEW_AXES, _MOST_AXES = 4, 7
 _MOST_SHARED, _MOST_RANGED, _MOST_PROCESSES = 40, 200, 8
-_TRIAL_NODES = 3000
+_TRIAL_NODES, _BRIEF_NODES, _MANY_ROWS, _PATIENCE = 3000, 1000, 400, 16
 
 
 def cores() -> int:
@@ -73,21 +74,26 @@ class Route:
         spared = (1 - share) * settings.seconds_left() if settings.deadline < math.inf else 0
         return replace(settings, deadline=settings.deadline - spared)
 
+    def _descend(self, structure: Structure, settings: Settings, patience: int | None) -> None:
+        tracker, remote = self._tracker, self._remote
+        # Splitting finds better points as it goes.
+        brief = self._plan.tighten and len(structure.shared) <= _FEW_AXES + 1
+        if brief and len(structure.switched) > _MANY_ROWS:
+            if tracker.x is None:
+                starts.hurry(tracker, structure, remote, settings)
+            if tracker.x is not None:
+                return
+        starts.descend(tracker, structure, remote, settings, patience or (0 if brief else 6), self._plan.hint)
+
     def find_start(self, patience: int | None = None) -> None:
         """With `patience`, as for a heuristic on its own, every means is tried and all the time may be used."""
-        tracker, remote = self._tracker, self._remote
-        lacks_big_m = self._lacks_big_m()
+        tracker, remote, lacks_big_m = self._tracker, self._remote, self._lacks_big_m()
         remote.call(stints.ready, deadline=self._settings.deadline)  # starting up is not part of the share
         settings = self._settings if patience else self._share_of_time(0.4)
-        if descent := bool(tracker.program.rows.switched.any()):
-            structure = Structure.of(tracker.program, math.inf)
-            if descent := starts.is_worth_a_descent(structure) or lacks_big_m:
-                # Splitting finds better points as it goes.
-                brief = self._plan.tighten and len(structure.shared) <= _FEW_AXES + 1
-                with suppress(LicenceLimit):
-                    starts.descend(
-                        tracker, structure, remote, settings, patience or (0 if brief else 6), self._plan.hint
-                    )
+        structure = Structure.of(tracker.program, math.inf) if tracker.program.rows.switched.any() else None
+        if descent := structure is not None and (starts.is_worth_a_descent(structure) or lacks_big_m):
+            with suppress(LicenceLimit):
+                self._descend(cast(Structure, structure), settings, patience)
         if (patience and not descent) or (tracker.x is None and (patience or lacks_big_m)):
             starts.ask_the_engine(tracker, remote, settings if self._plan.tighten else self._settings)
 
@@ -101,6 +107,17 @@ class Route:
             return None
         axes = Axes.of(structure, structure.inward(self._tracker.x))
         return (structure, axes) if axes is not None and len(axes.forward) <= _MOST_AXES else None
+
+    def find_solution(self) -> None:
+        """The heuristic on its own. With few axes, a brief splitting does better than further descents."""
+        tracker = self._tracker
+        few = (
+            tracker.program.rows.switched.any() and len(Structure.of(tracker.program, math.inf).shared) <= _FEW_AXES + 1
+        )
+        self.find_start(patience=2 if few else _PATIENCE)
+        if few and tracker.x is not None and not tracker.certifier.proved and (found := self._splitting()) is not None:
+            with suppress(LicenceLimit):
+                Splitting(tracker, self._remote, replace(self._settings, node_limit=_BRIEF_NODES), *found).run(1)
 
     def _engine_first(self, structure: Structure, axes: Axes) -> Stop | None:
         """With few rows for the dimensions, branching on the switches may well be the faster."""

@@ -19,8 +19,6 @@ from ramp_models.ledger import Ledger, Observer
 from ramp_models.problems import Problem
 from ramp_models.result import Result
 
-_PATIENCE = 16
-
 
 def _search(held: Holding, backend: str, request: Request, ledger: Ledger) -> str:
     subject, plan = held.subject, Plan()
@@ -46,7 +44,7 @@ def _search(held: Holding, backend: str, request: Request, ledger: Ledger) -> st
                 plan = extension.suggest(
                     view, request, plan, lambda plane: models.completed(view, plane, request, remote)
                 )
-        Route(view.tracker, remote, request.settings, plan).find_start(_PATIENCE)
+        Route(view.tracker, remote, request.settings, plan).find_solution()
     return Stop.TIME_LIMIT if ledger.out_of_time else FINISHED
 
 

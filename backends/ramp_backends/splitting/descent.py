@@ -25,6 +25,7 @@ class Descent:
     def __init__(self, relaxation: Relaxation, seed: int) -> None:
         self.relaxation, self._structure = relaxation, relaxation.structure
         self._program, self._random = self._structure.program, np.random.default_rng(seed)
+        self._jumps = bool(np.any(self._structure.kinks == self._structure.needs))
         units = self._structure.steps
         self._lengths = np.sqrt(self._structure.normals.power(2) @ units**2 / max(len(units), 1))
         self._lengths = np.where(self._lengths > 0, self._lengths, np.maximum(self._structure.switched.largest, 1e-9))
@@ -102,6 +103,31 @@ class Descent:
             best, value = point, self._program.objective(point)
         return best
 
+    def _stretched(self, best: Floats | None) -> Floats | None:
+        """Where a row is waived for the least failure, a longer point of the same direction often waives fewer."""
+        for _ in range(4):
+            if best is None:
+                break
+            longer = best.copy()
+            longer[self._structure.shared] *= 4
+            point = self.descend(longer, (0.1, 0.03))
+            if point is None or not self._program.objective(point) < self._program.objective(best) - 1e-6 * abs(
+                self._program.objective(best)
+            ):
+                break
+            best = point
+        return best
+
+    def hurried(self) -> Floats | None:
+        """Any feasible point, in two LPs: that of a few rows, and that of the rows which its point meets."""
+        if (x := self.first_point(sampled=True)) is None:
+            return None
+        structure, switched = self._structure, self._structure.switched
+        x[switched.switch] = switched.when
+        failing = structure.normals @ x[structure.shared] < structure.needs
+        x[switched.switch[failing]] = ~switched.when[failing]
+        return self.completed(x)
+
     def first_point(self, sampled: bool) -> Floats | None:
         """The LP of all the rows, or of a few at random, which are often free of the outliers that would capture it."""
         count, program = len(self._lengths), self._program
@@ -118,7 +144,8 @@ class Descent:
         """The plain LP's descent first. Then random starts take turns with shakes of the best point."""
         if best is None or turn % 2 or turn == 0:
             x = self.first_point(sampled=turn > 0)
-            return None if x is None else self.descend(x, (1.0, 0.5, 0.25, 0.1))
+            point = None if x is None else self.descend(x, (1.0, 0.5, 0.25, 0.1))
+            return self._stretched(point) if self._jumps else point
         shaken, shared, units = best.copy(), self._structure.shared, self._structure.steps
         size = np.linalg.norm(best[shared] / units) / math.sqrt(max(len(shared), 1))
         shaken[shared] += self._random.uniform(0.1, 0.6) * size * units * self._random.normal(size=len(shared))

@@ -67,11 +67,8 @@ class Splitting:
         """Half of the gap is kept back, so that the answer is well within it."""
         level, given = self._tracker.objective, self._settings.cutoff
         if level < math.inf:
-            rounding = (
-                1e-8 * self._tracker.program.least_coefficient
-                if abs(level) < 1e-10 * self._tracker.program.least_coefficient
-                else 0
-            )
+            least = self._tracker.program.least_coefficient
+            rounding = 1e-8 * least if abs(level) < 1e-10 * least else 0
             level -= max(self._settings.gap / 2 * abs(level), self._step * (1 - 1e-4), rounding)
         return level if given is None else min(level, given + 1e-6 * abs(given) + 1e-9)
 

@@ -71,6 +71,10 @@ def attempt(
     return descent.descend(best, (0.1,)) if turn is None and best is not None else descent.attempt(turn or 0, best)
 
 
+def hurry(host: Any, monitor: Monitor, settings: Settings, setup: Setup) -> Floats | None:
+    return _bench(host, monitor, settings, setup).descent.hurried()
+
+
 def dive(
     host: Any, monitor: Monitor, settings: Settings, setup: Setup | None, stack: list[Node], order: Order
 ) -> Harvest:

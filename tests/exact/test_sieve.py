@@ -1,0 +1,86 @@
+"""The sieve's parts, against scipy's LPs and against sampling."""
+
+import itertools
+
+import numpy as np
+import pytest
+from scipy.optimize import linprog
+
+import ramp_models as rm
+from ramp_backends.splitting.pieces import Envelope
+from ramp_backends.splitting.structure import Structure
+from ramp_backends.splitting.terms import Terms
+
+N = 12
+
+
+def random_terms(seed):
+    """Each term has two continuous columns, two binaries, and rows of small whole numbers, so ties are common."""
+    random, model = np.random.default_rng(seed), rm.Model()
+    t = random.choice([-2, -1, 1, 3], (N, 2)) @ model.continuous("shared", 2)
+    parts = [model.continuous("p", N, 0, 3), model.continuous("q", N, 0), model.binary("y", N), model.binary("z", N)]
+    rows, costs = random.integers(-2, 3, (3, 6, N)), random.integers(0, 4, (4, N))
+    rows[0, 0], rows[2, 0], rows[2, 5] = 1, 0, -np.abs(rows[2, 5])
+    for row, unless in zip(rows, (parts[2], parts[3], None), strict=True):
+        model.require(sum(a * x for a, x in zip(row[:5], [t, *parts], strict=True)) >= row[5], unless=unless)
+    model.minimize(sum(cost @ x for cost, x in zip(costs, parts, strict=True)) + 100)
+
+    def least_cost(i, t):
+        values = [np.inf]
+        for y, z in itertools.product((0, 1), repeat=2):
+            held = rows[np.array([not y, not z, True]), :, i]
+            sides = held[:, [0, 3, 4, 5]] @ [t, y, z, -1]
+            lp = linprog(costs[:2, i], -held[:, 1:3], sides, bounds=[(0, 3), (0, None)])
+            values += [lp.fun + costs[2:, i] @ [y, z]] if lp.success else []
+        return min(values)
+
+    program = model.compile()
+    return Terms.of(Structure.of(program, np.inf), np.zeros(program.columns)), least_cost
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_terms_function_is_its_least_cost(seed):
+    terms, least_cost = random_terms(seed)
+    assert (len(terms.leading), len(terms.core)) == (N, 2)
+    for t in (-7.3, -1.0, 0.4, 2.0):
+        found, expected = terms.losses.at(np.full(N, t)), np.array([least_cost(i, t) for i in range(N)])
+        assert found[expected < 100] == pytest.approx(expected[expected < 100], abs=1e-6)
+        assert np.all(found[expected >= 100] >= 100)
+
+
+@pytest.mark.parametrize("seed", range(10))
+def test_an_envelopes_lines_touch_the_function_from_below(seed):
+    losses, random = random_terms(seed)[0].losses, np.random.default_rng(seed)
+    least, greatest = np.sort(random.integers(-8, 9, (2, 1, N)) / 2 + [[[0]], [[0.25]]], axis=0)
+    envelope, slopes = Envelope(losses, least, greatest), random.normal(size=(1, N))
+    t = np.vstack(
+        [least + (greatest - least) * np.linspace(0, 1, 500)[:, None], np.clip(losses.knots, least, greatest)]
+    )
+    assert envelope.intercepts(slopes)[0] == pytest.approx((losses.at(t) - slopes * t).min(axis=0), abs=1e-9)
+    assert envelope.first_slope + sum(envelope.turns) == pytest.approx(envelope.last_slope, rel=1e-6, abs=1e-6)
+
+
+def with_loss(loss, X, y):
+    (n, d), model = X.shape, rm.Model()
+    w, z, xi = model.continuous("w", d, -5, 5), model.binary("z", n), model.continuous("xi", n, lower=0)
+    margins = y * (X @ w + model.continuous("b", 1, -9, 9))
+    model.require(margins >= 1 - xi, unless=z)
+    cost = rm.sum_squares(xi) + 3 * z.sum() if loss == "squared" else (xi + 2 * z).sum()
+    if loss == "quotas":
+        model.require(z[y > 0].sum() <= 1)
+        model.require(z[y < 0].sum() == 2)
+    if loss == "features":
+        model.require(w == 0, unless=(used := model.binary("used", d)))
+        cost += 1.5 * used.sum()
+    model.minimize(rm.sum_squares(w) / 2 + cost)
+    return model
+
+
+@pytest.mark.parametrize("loss", ["squared", "quotas", "features"])
+def test_the_sieve_agrees_with_the_engines_own_search(loss):
+    model = with_loss(loss, *rm.data.type_a(22, 2, seed=5))
+    tight, textbook = (rm.solve(model, backend="scip", formulation=form) for form in ("tight", "textbook"))
+    assert (tight.status, textbook.status) == ("optimal", "optimal")
+    assert tight.objective == pytest.approx(textbook.objective, rel=2e-4)
+    assert max(entry.bound for entry in tight.trace) <= textbook.objective * (1 + 1e-6)
+    assert any(step.startswith("splitting") for step in tight.steps)
