@@ -18,9 +18,10 @@ def random_terms(seed):
     """Each term has two continuous columns, two binaries, and rows of small whole numbers, so ties are common."""
     random, model = np.random.default_rng(seed), rm.Model()
     t = random.choice([-2, -1, 1, 3], (N, 2)) @ model.continuous("shared", 2)
-    parts = [model.continuous("p", N, 0, 3), model.continuous("q", N, 0), model.binary("y", N), model.binary("z", N)]
-    rows, costs = random.integers(-2, 3, (3, 6, N)), random.integers(0, 4, (4, N))
+    parts = [model.continuous("p", N, 0, 3), model.continuous("q", N, 0, 20), model.binary("y", N), model.binary("z", N)]
+    rows, costs = random.choice([-2, -1, 1, 2], (3, 6, N)), random.integers(0, 4, (4, N))
     rows[0, 0], rows[2, 0], rows[2, 5] = 1, 0, -np.abs(rows[2, 5])
+    rows[0, 3] = rows[1, 4] = 0
     for row, unless in zip(rows, (parts[2], parts[3], None), strict=True):
         model.require(sum(a * x for a, x in zip(row[:5], [t, *parts], strict=True)) >= row[5], unless=unless)
     model.minimize(sum(cost @ x for cost, x in zip(costs, parts, strict=True)) + 100)
@@ -30,7 +31,7 @@ def random_terms(seed):
         for y, z in itertools.product((0, 1), repeat=2):
             held = rows[np.array([not y, not z, True]), :, i]
             sides = held[:, [0, 3, 4, 5]] @ [t, y, z, -1]
-            lp = linprog(costs[:2, i], -held[:, 1:3], sides, bounds=[(0, 3), (0, None)])
+            lp = linprog(costs[:2, i], -held[:, 1:3], sides, bounds=[(0, 3), (0, 20)])
             values += [lp.fun + costs[2:, i] @ [y, z]] if lp.success else []
         return min(values)
 
