@@ -12,6 +12,7 @@ from ramp_backends.certificate import Bound, Certifier
 from ramp_backends.clock import OutOfTime, limited
 from ramp_models.algebra import Values
 from ramp_models.hyperplane import Hyperplane
+from ramp_models.interrupts import insistent_interrupts
 from ramp_models.kernels import compile_seconds
 from ramp_models.result import Interrupted, Prices, Progress, Result, Solution, StartReport, Stats, Status
 
@@ -203,7 +204,7 @@ class Ledger:
         """Run `work`, which says why it stopped. Ctrl-C and engines' errors carry the best result so far."""
         whole = self._deadline
         try:
-            with limited(lambda: time.monotonic() - whole - compile_seconds()):
+            with limited(lambda: time.monotonic() - whole - compile_seconds()), insistent_interrupts():
                 stop = work()
         except OutOfTime:
             stop = Stop.TIME_LIMIT

@@ -5,7 +5,8 @@ from pathlib import Path
 
 ROOT = Path(__file__).parent.parent
 LAYERS = [
-    *("arrays", "text", "blas", "hyperplane", "kernels", "algebra", "problems", "result", "ledger", "incumbent"),
+    *("arrays", "text", "blas", "interrupts"),
+    *("hyperplane", "kernels", "algebra", "problems", "result", "ledger", "incumbent"),
     *("heuristics", "search", "exact", "fitting", "data", "saved", "estimators", "bench", "cli", "__main__"),
 ]
 

@@ -18,7 +18,12 @@ def random_terms(seed):
     """Each term has two continuous columns, two binaries, and rows of small whole numbers, so ties are common."""
     random, model = np.random.default_rng(seed), rm.Model()
     t = random.choice([-2, -1, 1, 3], (N, 2)) @ model.continuous("shared", 2)
-    parts = [model.continuous("p", N, 0, 3), model.continuous("q", N, 0, 20), model.binary("y", N), model.binary("z", N)]
+    parts = [
+        model.continuous("p", N, 0, 3),
+        model.continuous("q", N, 0, 20),
+        model.binary("y", N),
+        model.binary("z", N),
+    ]
     rows, costs = random.choice([-2, -1, 1, 2], (3, 6, N)), random.integers(0, 4, (4, N))
     rows[0, 0], rows[2, 0], rows[2, 5] = 1, 0, -np.abs(rows[2, 5])
     rows[0, 3] = rows[1, 4] = 0
