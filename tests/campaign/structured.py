@@ -122,4 +122,4 @@ def structured_model(random):
     def flaw(result):
         return None if model.compile().is_feasible(model.point(result.values)) else "the solution breaks a row"
 
-    yield Case(description, None, trials, flaw, 1e-4, sense=model.sense)
+    yield Case(description, None, trials, flaw, 1e-4, sense=model.sense, tame=False)  # a few are hard
