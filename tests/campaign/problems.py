@@ -111,7 +111,7 @@ def _natively(random, problem, best, label, repeats):
     """Each tree, and each of the bounds that can run ahead of the trees."""
     lp = isinstance(problem, rm.NormSeparation)
     trees, bounds = (
-        (["direction"], ["ladder"]) if lp else (["box", "conflict"], ["ladder", "groups", "counts", "cover"])
+        (["direction"] * 3, ["ladder"]) if lp else (["box", "conflict"], ["ladder", "groups", "counts", "cover"])
     )
     trials = [Trial(f"{label}, auto", problem), Trial(f"{label}, heuristic", problem, {}, rm.heuristic)]
     for search in trees * repeats + bounds:
@@ -141,7 +141,7 @@ def _size(random):
 
 def _all_routes(random, drawn, label):
     best = optimum(problem := drawn.problem)
-    trials = _natively(random, problem, best, label, repeats=4)
+    trials = _natively(random, problem, best, label, repeats=3)
     if getattr(problem, "p", 1) in (1, 2, math.inf):
         trials += _on_engines(random, problem, best, label, count=2)
     if not isinstance(problem, rm.NormSeparation):
@@ -166,7 +166,7 @@ def larger_problem(random):
     kind, n, d = pick(random, KINDS), int(random.integers(15, 45)), int(random.integers(2, 4))
     variant = _variant(random, kind, d) if kind != "norm" and random.random() < 0.4 else {}
     problem = (drawn := _problem(random, kind, n, d, **variant)).problem
-    trials = _natively(random, problem, None, "larger problem", repeats=2)
+    trials = _natively(random, problem, None, "larger problem", repeats=1)
     limited = [Trial(one.route, problem, {"node_limit": 3000} | one.options) for one in trials if one.options]
     yield drawn.case(None, trials[:2] + limited)
 

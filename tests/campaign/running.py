@@ -18,16 +18,16 @@ from campaign.judging import WILD_TIME_LIMIT, verdicts
 
 # A family yields the cases of one seed. Its share of the seeds is small where its solves are slow.
 FAMILIES = {
-    "plain": (problems.plain_problem, 10),
+    "plain": (problems.plain_problem, 11),
     "variant": (problems.variant_problem, 10),
     "larger": (problems.larger_problem, 2),
-    "extended": (problems.extended_model, 6),
+    "extended": (problems.extended_model, 8),
     "extended-lp": (problems.extended_lp_model, 1),
     "by-hand": (problems.hand_written_model, 4),
-    "structured": (structured.structured_model, 4),
-    "small-model": (models.random_model, 8),
+    "structured": (structured.structured_model, 3),
+    "small-model": (models.random_model, 19),
     "generated-rows": (changing.generated_rows, 4),
-    "solver": (changing.changing_model, 3),
+    "solver": (changing.changing_model, 2),
 }
 KINDS = ("proved", "open", "unproved", "refused", "failed", "false")
 PROGRESS_SECONDS, HUNG_SECONDS = 30, 600

@@ -3,6 +3,9 @@
 The three losses differ on purpose in the names, order and signs of their blocks.
 """
 
+# numpy's stubs take `array * expression` for an array.
+# mypy: disable-error-code="arg-type"
+
 import numpy as np
 from scipy import sparse
 
