@@ -214,7 +214,7 @@ class Gurobi(Session):
             raise
 
     def _values(self, attribute: str) -> Floats:
-        return np.array(self._model.getAttr(attribute))
+        return np.array(self._model.getAttr(attribute, self._columns))
 
     def _continuous(self, settings: Settings) -> Outcome:
         model = self._model
@@ -225,10 +225,10 @@ class Gurobi(Session):
         outcome, duals, reduced = read(model, settings), None, None
         try:
             if outcome.stop is Stop.GAP:
-                duals = self._sensed.gathered(model.getAttr("Pi"))
+                duals = self._sensed.gathered(model.getAttr("Pi", self._rows))
                 reduced = None if settings.light else self._values("RC")
             elif outcome.stop is Stop.INFEASIBLE:
-                duals = -self._sensed.gathered(model.getAttr("FarkasDual"))
+                duals = -self._sensed.gathered(model.getAttr("FarkasDual", self._rows))
         except gurobipy.GurobiError:
             pass  # the barrier method does not always leave them
         x = self._values("X") if model.SolCount else None
