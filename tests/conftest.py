@@ -1,6 +1,7 @@
 import os
 import signal
 import threading
+from functools import partial
 
 import pytest
 
@@ -14,7 +15,8 @@ UNDER_CVXPY = ["cvxpy:HIGHS", "cvxpy:GUROBI", "cvxpy:CPLEX", "cvxpy:CLARABEL"]
 def ctrl_c():
     """A test run that was started in the background ignores the signal."""
     previous = signal.signal(signal.SIGINT, signal.default_int_handler)
-    yield lambda seconds: threading.Timer(seconds, os.kill, [os.getpid(), signal.SIGINT]).start()
+    send = signal.raise_signal if os.name == "nt" else partial(os.kill, os.getpid())  # there, `kill` ends a process
+    yield lambda seconds: threading.Timer(seconds, send, [signal.SIGINT]).start()
     signal.signal(signal.SIGINT, previous)
 
 

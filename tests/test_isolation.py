@@ -29,6 +29,7 @@ def solve_with(monkeypatch):
 
 
 def test_an_engine_that_ignores_its_time_limit_is_stopped(solve_with):
+    rm.heuristic(rm.RampLoss(*instance(0)))  # loads the kernels
     result = solve_with(lambda *_: time.sleep(600), time_limit=0.2)
     assert (result.status, result.stopped_by) == ("feasible", "time limit")
     assert result.seconds < 0.2 + 1.5
