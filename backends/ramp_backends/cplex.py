@@ -23,6 +23,7 @@ from ramp_backends.senses import SensedRows
 from ramp_backends.session import POOL_SIZE, Session, kinds, listed, under_raw_cutoff
 
 _SIZE_LIMIT = 1016
+_NUMERICAL_ERRORS = (1256, 3019)  # a singular basis, and a node's LP that could not be solved
 _CODES = {
     Stop.GAP: (1, 101, 102),
     Stop.INFEASIBLE: (3, 103),
@@ -194,7 +195,9 @@ class Cplex(Session):
             outcome = self._search(program, settings, monitor) if integer else self._continuous(program, settings)
         except CplexSolverError as error:
             check_licence(error, program)
-            raise
+            if error.args[2] not in _NUMERICAL_ERRORS:
+                raise
+            return Outcome(Stop.PRECISION, str(error).strip())
         return outcome if stream is None else replace(outcome, start_accepted="defined initial" in stream.getvalue())
 
     def _show_log(self) -> None:
@@ -228,10 +231,12 @@ class Cplex(Session):
         events = Context.id.global_progress * monitor.heard | Context.id.relaxation * (monitor.cuts is not None)
         model.set_callback(_Progress(monitor) if events else None, events)
         model.solve()
-        x = np.array(solution.get_values()) if solution.is_primal_feasible() else None
-        best = sorted(range(0 if x is None else solution.pool.get_num()), key=solution.pool.get_objective_value)
-        pool = tuple(np.array(solution.pool.get_values(number)) for number in best[:POOL_SIZE])
-        return replace(read(model, settings), x=x, pool=pool)
+        outcome = read(model, settings)
+        with suppress(CplexSolverError):  # there is no point, which beside quadratic rows the status does not show
+            outcome = replace(outcome, x=np.array(solution.get_values()))
+            best = sorted(range(solution.pool.get_num()), key=solution.pool.get_objective_value)[:POOL_SIZE]
+            outcome = replace(outcome, pool=tuple(np.array(solution.pool.get_values(number)) for number in best))
+        return outcome
 
     def close(self) -> None:
         self._model.end()

@@ -211,7 +211,9 @@ class Gurobi(Session):
             return self._search(settings, monitor) if tree else self._continuous(settings)
         except gurobipy.GurobiError as error:
             check_licence(error, program)
-            raise
+            if error.errno != GRB.Error.NUMERIC:
+                raise
+            return Outcome(Stop.PRECISION, str(error))
 
     def _values(self, attribute: str) -> Floats:
         return np.array(self._model.getAttr(attribute, self._columns))
