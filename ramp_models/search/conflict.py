@@ -9,7 +9,7 @@ import numpy as np
 
 from ramp_models.arrays import Floats
 from ramp_models.kernels.certificates import new_evidence
-from ramp_models.kernels.columns import EPSILON, can_factor
+from ramp_models.kernels.columns import EPSILON
 from ramp_models.kernels.svm_setup import new_svm
 from ramp_models.problems.penalties import Penalty
 from ramp_models.problems.region import UNDECIDED, Region
@@ -17,6 +17,7 @@ from ramp_models.search import conflict_kernel
 from ramp_models.search.dive import Batch, Harvest, Offer, Tally, loaded
 from ramp_models.search.grouping import new_grouping
 from ramp_models.search.points import Points
+from ramp_models.search.span import Span
 
 _MOST_DIMENSIONS = 1000
 _DEPTH, _MOST_STATES = 96, 2_000_000  # the latter in words
@@ -28,8 +29,8 @@ _EVEN_SLOPED, _EVEN_STEP, _EVEN_COUNT = (4.3, 0.2), (15.0, 0.3), (11.0, 0.2)
 
 
 def _in_span(count: int, d: int, penalty: Penalty) -> bool:
-    """With fewer rows than features, the 2-norm keeps w in their span, so the search works in a basis of that."""
-    return penalty.degree == 2 and d > max(count, _FEW_DIMENSIONS)
+    """With fewer rows than features, only the 1-norm can gain by a w outside their span."""
+    return penalty.degree != 1 and d > max(count, _FEW_DIMENSIONS) and count > 0
 
 
 def _least_squares_view(rows: Floats) -> tuple[Floats, Floats]:
@@ -61,8 +62,7 @@ class ConflictSearch:
     @staticmethod
     def accepts(count: int, d: int, penalty: Penalty) -> bool:
         """For `count` points and constraints. Its factors are dense, in d dimensions or in the span of the rows."""
-        shrinks = penalty.degree != 1 and count <= _MOST_DIMENSIONS and can_factor(count, d)
-        return d <= _MOST_DIMENSIONS or shrinks
+        return (count if _in_span(count, d, penalty) else d) <= _MOST_DIMENSIONS
 
     def favour(self, level: float) -> float:
         points, loss = self._points, self._points.loss
@@ -73,16 +73,14 @@ class ConflictSearch:
         return (base + growth * points.d**2) * loss.conflict_cost * float(np.minimum(points.costs, rest).mean()) / rest
 
     @cached_property
-    def _span(self) -> tuple[Floats, Floats]:
-        """An orthogonal basis, and the points and constraints in it."""
-        rows = np.vstack([self._points.rows, self._points.constraints])
-        basis, triangle = np.linalg.qr(rows[:, :-1].T)
-        return basis, np.column_stack([triangle.T, rows[:, -1]])
+    def _span(self) -> Span:
+        return Span(self._points.rows[:, :-1], self._points.constraints[:, :-1])
 
     def _workspace(self) -> conflict_kernel.Conflicts:
         points, count = self._points, len(self._points.rows)
         if self._in_span:
-            svm = new_svm(self._span[1][:count], self._span[1][count:], points.sides)
+            rows = np.column_stack([self._span.rows, np.append(points.rows[:, -1], points.constraints[:, -1])])
+            svm = new_svm(rows[:count], rows[count:], points.sides)
             evidence = new_evidence(svm, blur=8 * math.sqrt(points.d) * EPSILON)
         else:
             svm = new_svm(points.rows, points.constraints, points.sides, points.l1)
@@ -116,10 +114,12 @@ class ConflictSearch:
             return Harvest(left)
         plane = workspace.plane
         if self._in_span:
-            plane = np.append(self._span[0] @ plane[:-1], plane[-1])
+            plane = np.append(self._span.vector(plane[:-1]), plane[-1])
         return Harvest(left, partial(self._offer, self._points.lifted(plane)))
 
     def roots(self) -> list[Batch]:
+        if self._in_span:
+            _ = self._span  # on the main thread, which watches the clock
         root = np.zeros((1, self.node_width))
         root[0, 0] = self._points.constant
         return [Batch(self.explore, root)]

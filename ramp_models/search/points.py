@@ -60,9 +60,10 @@ class Points:
         holds for the ramp at a cap of 2, and for a count if the plane is free to step off the point.
         """
         labels = self.rows[:, -1]
-        first, place = distinct_rows(self.rows[:, :-1] * labels[:, None], np.zeros(len(labels)))
-        if len(first) == len(labels):
+        hashes = np.sort(np.einsum("ij,j->i", self.rows[:, :-1], np.sqrt(np.arange(2, self.d + 2))) * labels)
+        if np.all(hashes[1:] > hashes[:-1]):
             return self
+        first, place = distinct_rows(self.rows[:, :-1] * labels[:, None], np.zeros(len(labels)))
         slots = 2 * place + (labels > 0)
         costs, constant = np.bincount(slots, self.costs, 2 * len(first)).astype(np.float64), self.constant
         if self.loss.cap == 2 if self.loss.sloped else self.loss.scale_free and not len(self.sides):

@@ -101,3 +101,12 @@ def test_an_enclosure_is_small_near_the_optimum_and_open_where_one_class_may_be_
     problem = rm.RampLoss(*type_b(200, 2))
     assert np.ptp(enclosure(problem, 1.01 * rm.solve(problem).objective), axis=0).max() < 2
     assert np.isinf(enclosure(problem, 2.0 * problem.n)[:, -1]).all()
+
+
+@pytest.mark.parametrize("name", MARGIN_PROBLEMS)
+def test_wide_data_has_the_optimum_of_its_span(name):
+    X, y = instance(4, n=12, d=3)
+    basis = np.linalg.qr(np.random.default_rng(0).normal(size=(2500, 3)))[0]
+    wide, narrow = searched(PROBLEMS[name](X @ basis.T, y), "conflict"), rm.solve(PROBLEMS[name](X, y))
+    assert wide.bound <= narrow.objective
+    assert name == "lsp" or (wide.status, wide.objective) == ("optimal", pytest.approx(narrow.objective, rel=1e-4))

@@ -1,0 +1,29 @@
+"""An orthogonal basis of a few long rows. It is found a block of columns at a time, so that a time limit holds."""
+
+import numpy as np
+from scipy.linalg import lapack
+
+from ramp_backends.clock import check_time
+from ramp_models.arrays import Floats
+
+_BLOCK, _PANEL = 1000, 32
+
+
+class Span:
+    def __init__(self, *parts: Floats) -> None:
+        """Of the rows of all the parts."""
+        count, width = sum(map(len, parts)), parts[0].shape[1]
+        triangle, self._reflections = np.zeros((count, count), order="F"), []
+        for start in range(0, width, _BLOCK):
+            check_time(count * width)
+            block = np.vstack([part[:, start : start + _BLOCK] for part in parts]).T
+            triangle, *reflection, _ = lapack.dtpqrt(0, min(_PANEL, count), triangle, block, True, True)
+            self._reflections.append(reflection)
+        self.rows: Floats = triangle.T  # in that basis
+
+    def vector(self, coordinates: Floats) -> Floats:
+        head, pieces = coordinates[:, None], []
+        for vectors, factors in reversed(self._reflections):
+            head, piece, _ = lapack.dtpmqrt(0, vectors, factors, head, np.zeros((len(vectors), 1)))
+            pieces.append(piece[:, 0])
+        return np.concatenate(pieces[::-1])
