@@ -13,7 +13,7 @@ from ramp_models.problems.region import KEPT, OUTLIER, UNDECIDED, Region
 from ramp_models.search import counting_kernel, ramp_kernel
 from ramp_models.search.cell_kernel import Leaves
 from ramp_models.search.cells import Cells, Sample, row_lengths
-from ramp_models.search.conflict import ConflictSearch
+from ramp_models.search.conflict import ConflictSearch, node_width
 from ramp_models.search.dive import Batch, Harvest, Offer, Tally, loaded
 from ramp_models.search.points import Points
 from ramp_models.search.ramp_blocks import SHRINKAGE, Blocks
@@ -57,8 +57,8 @@ class BoxSearch(ABC):
         return Region(least.min(axis=0), greatest.max(axis=0), np.full(len(self._points.index), UNDECIDED))
 
 
-def new_leaves(smallest: float, most: int, node_width: int) -> Leaves:
-    return Leaves(smallest=smallest, nodes=np.empty((most, node_width)), filled=np.zeros(1, dtype=np.int64))
+def new_leaves(smallest: float, most: int, width: int) -> Leaves:
+    return Leaves(smallest=smallest, nodes=np.empty((most, width)), filled=np.zeros(1, dtype=np.int64))
 
 
 class RampBoxSearch(BoxSearch):
@@ -176,7 +176,7 @@ class CountingBoxSearch(BoxSearch):
         blur = np.maximum(-lower, upper)[:, :-1] @ self.cells.geometry.blur[:, None]
         lower, upper = lower - 1e-12 * np.abs(lower), upper + 1e-12 * np.abs(upper)
         rising, falling = np.maximum(columns, 0), np.minimum(columns, 0)
-        nodes = np.zeros((len(cells), self._conflicts.node_width))
+        nodes = np.zeros((len(cells), node_width(columns.shape[1])))
         nodes[:, 0], decisions = cells[:, 0], nodes.view(np.int8)[:, 8 : 8 + columns.shape[1]]
         decisions[lower @ rising + upper @ falling > blur] = KEPT
         decisions[upper @ rising + lower @ falling < -blur] = OUTLIER

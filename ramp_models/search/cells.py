@@ -11,6 +11,7 @@ import numpy as np
 
 from ramp_models.arrays import Floats, Integers, Mask
 from ramp_models.kernels.columns import EPSILON, power_of_two, typical_sizes
+from ramp_models.problems.frame import sampled_rows
 from ramp_models.search.cell_kernel import Geometry
 from ramp_models.search.points import Points
 
@@ -34,7 +35,7 @@ class Sample:
 
     @classmethod
     def of(cls, points: Points) -> "Sample":
-        typical, rows = typical_sizes(points.rows)[:-1], points.rows[:: len(points.rows) // _SAMPLE + 1]
+        typical, rows = typical_sizes(points.rows)[:-1], points.rows[sampled_rows(*points.rows.shape, _SAMPLE)]
         if points.penalty.degree:  # the features share one scale, so a lone cell among zeros can be huge too
             typical = np.where(np.mean(rows[:, :-1] == 0, axis=0) > 0.5, np.minimum(typical, 16), typical)
         cells = np.ascontiguousarray((rows[:, :-1] * rows[:, -1:] * (np.abs(rows[:, :-1]) < _HUGE * typical)).T)

@@ -48,6 +48,41 @@ def _least_squares_view(rows: Floats) -> tuple[Floats, Floats]:
     return np.maximum(1.2 - rows @ solved.sum(axis=0), 0.3), leverage / leverage.mean()
 
 
+def node_width(count: int) -> int:
+    return 1 + -(-count // 8)
+
+
+def root_node(points: Points) -> Floats:
+    root = np.zeros((1, node_width(len(points.rows))))
+    root[0, 0] = points.constant
+    return root
+
+
+def new_conflicts(points: Points, level: float, blur: float = 0.0) -> conflict_kernel.Conflicts:
+    """One thread's workspace. `blur` is each row's error as a share of its length."""
+    svm, count = new_svm(points.rows, points.constraints, points.sides, points.l1), len(points.rows)
+    evidence = new_evidence(svm, points.origin, blur)
+    misfit, leverage = _least_squares_view(svm.rows[:count] / svm.typical)
+    return conflict_kernel.Conflicts(
+        svm=svm,
+        evidence=evidence,
+        sloped=points.loss.sloped,
+        scale_free=points.loss.scale_free,
+        cap=float(points.loss.cap),
+        costs=points.costs,
+        constant=points.constant,
+        stack=np.zeros((_DEPTH, node_width(count))),
+        states=np.empty((min(_MOST_STATES // len(svm.state) + 1, _DEPTH), len(svm.state)), dtype=np.int64),
+        warm=np.zeros(_DEPTH, dtype=bool),
+        grouping=new_grouping(points.costs),
+        appeal=misfit / leverage * np.minimum(points.costs, level + 1e-100),
+        priority=1 / leverage,
+        urgency=np.zeros(count),
+        waived=np.zeros(count, dtype=bool),
+        plane=np.zeros(len(svm.plane)),
+    )
+
+
 class ConflictSearch:
     """Seeks planes below `level`, and passes them to `offer`."""
 
@@ -57,7 +92,6 @@ class ConflictSearch:
         self._points, self._level, self._offer = points, level, offer
         self._workspaces: dict[int, conflict_kernel.Conflicts] = defaultdict(self._workspace)
         self._in_span = _in_span(len(points.rows) + len(points.sides), points.d, points.penalty)
-        self.node_width = 1 + -(-len(points.rows) // 8)
 
     @staticmethod
     def accepts(count: int, d: int, penalty: Penalty) -> bool:
@@ -78,32 +112,11 @@ class ConflictSearch:
 
     def _workspace(self) -> conflict_kernel.Conflicts:
         points, count = self._points, len(self._points.rows)
-        if self._in_span:
-            rows = np.column_stack([self._span.rows, np.append(points.rows[:, -1], points.constraints[:, -1])])
-            svm = new_svm(rows[:count], rows[count:], points.sides)
-            evidence = new_evidence(svm, blur=8 * math.sqrt(points.d) * EPSILON)
-        else:
-            svm = new_svm(points.rows, points.constraints, points.sides, points.l1)
-            evidence = new_evidence(svm, points.origin)
-        misfit, leverage = _least_squares_view(svm.rows[:count] / svm.typical)
-        return conflict_kernel.Conflicts(
-            svm=svm,
-            evidence=evidence,
-            sloped=points.loss.sloped,
-            scale_free=points.loss.scale_free,
-            cap=float(points.loss.cap),
-            costs=points.costs,
-            constant=points.constant,
-            stack=np.zeros((_DEPTH, self.node_width)),
-            states=np.empty((min(_MOST_STATES // len(svm.state) + 1, _DEPTH), len(svm.state)), dtype=np.int64),
-            warm=np.zeros(_DEPTH, dtype=bool),
-            grouping=new_grouping(points.costs),
-            appeal=misfit / leverage * np.minimum(points.costs, self._level + 1e-100),
-            priority=1 / leverage,
-            urgency=np.zeros(count),
-            waived=np.zeros(count, dtype=bool),
-            plane=np.zeros(len(svm.plane)),
-        )
+        if not self._in_span:
+            return new_conflicts(points, self._level)
+        rows = np.column_stack([self._span.rows, np.append(points.rows[:, -1], points.constraints[:, -1])])
+        narrow = replace(points, rows=rows[:count], constraints=rows[count:], origin=np.zeros(len(rows)))
+        return new_conflicts(narrow, self._level, blur=8 * math.sqrt(points.d) * EPSILON)
 
     def explore(self, slot: int, nodes: Floats, tally: Tally) -> Harvest:
         workspace = self._workspaces[slot]
@@ -120,9 +133,7 @@ class ConflictSearch:
     def roots(self) -> list[Batch]:
         if self._in_span:
             _ = self._span  # on the main thread, which watches the clock
-        root = np.zeros((1, self.node_width))
-        root[0, 0] = self._points.constant
-        return [Batch(self.explore, root)]
+        return [Batch(self.explore, root_node(self._points))]
 
     def hull(self, batches: list[Batch]) -> Region:
         """The decisions on which all the nodes agree."""

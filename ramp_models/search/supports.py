@@ -8,7 +8,7 @@ without the budget, holds for every one of them.
 import math
 from collections import Counter
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property, partial
 
 import numpy as np
@@ -19,10 +19,12 @@ from ramp_models.search.cells import Sample
 from ramp_models.search.dive import Batch, Harvest, Offer, Search, Tally, new_tally
 from ramp_models.search.plain import plain_searches
 from ramp_models.search.points import Points
+from ramp_models.search.supersets import MOST_FEATURES, Relaxation, relaxations
 
-_SETTING_UP = 250_000  # the work of Python for each search
-_STAKE = 0.5  # of the work that a superset's proof would save, which may go into it
-_TRIAL = 0.01  # of all the work, for the supersets of a size that has not paid yet
+_SEARCH_WORK, _ATTEMPT_WORK = 400_000, 40_000  # Python's, to set each up
+_STAKE = 0.3  # of the work that a relaxation's proof would save, which may go into it
+_TRIAL = 0.004  # of all the work, for each relaxation and size that has not paid yet
+_SLOPED_BOXES = 6  # features up to which the ramp's box search is the faster where the relaxations have failed
 
 Explore = Callable[[int, Floats, Tally], Harvest]
 
@@ -38,25 +40,37 @@ def _resume(explore: Explore, slot: int, nodes: Floats, tally: Tally) -> Harvest
     return _held_at(float(nodes[:, 0].min()), explore(slot, nodes, tally))
 
 
-def _dive(stack: list[Batch], tally: Tally) -> Callable[[], bool] | None:
-    """Go on with one search's nodes until they or the tally run out, or a plane is found."""
-    offer = None
-    while stack and not tally.found and tally.work < tally.work_limit and tally.nodes < tally.node_limit:
-        batch = stack.pop()
-        harvest = batch.explore(0, batch.nodes, tally)
-        stack += [left for left in harvest.batches if len(left.nodes)]
-        offer = harvest.offer
-    return offer
+def _within_limits(tally: Tally) -> bool:
+    return bool(not tally.found and tally.work < tally.work_limit and tally.nodes < tally.node_limit)
+
+
+@dataclass(frozen=True)
+class _Node:
+    bound: float
+    decided: int
+    chosen: tuple[int, ...]
 
 
 @dataclass
 class _Attempt:
-    """On a superset."""
+    """To prune a node by a relaxation on its superset."""
 
-    stack: list[Batch]
-    size: int
+    stage: int  # which relaxation
+    columns: Integers
+    stack: Floats
     prize: float  # the work that its proof saves
-    spent: int = _SETTING_UP
+    spent: int = 0
+
+
+@dataclass
+class _Dive:
+    """What one thread has in hand."""
+
+    slot: int
+    tally: Tally
+    stack: list[_Node]
+    begun: list[Batch] = field(default_factory=list)  # what outlasts the dive
+    offer: Callable[[], bool] | None = None
 
 
 class SupportSearch:
@@ -69,8 +83,9 @@ class SupportSearch:
     ) -> None:
         self._points, self._budget, self._level, self._offer, self._only = points, budget, level, offer, only
         self._used = plane[:-1] != 0
-        self._supports, self._support_work, self._work = 1, 2 * _SETTING_UP, 0
-        self._credit: Counter[int] = Counter()  # for each size of superset, the work saved less the work spent
+        self._searches, self._search_work = 1, 2 * _SEARCH_WORK  # on single supports
+        self._settled, self._work = 1, _SEARCH_WORK  # all the supports that are done with, and all the work
+        self._credit: Counter[tuple[int, int]] = Counter()  # by relaxation and size: the work saved less the work spent
 
     def favour(self, level: float) -> float:
         return 1.0
@@ -81,12 +96,12 @@ class SupportSearch:
 
     @cached_property
     def _order(self) -> Integers:
-        """The known plane's features, then the others by their correlation with the labels."""
+        """The known plane's features, then the others by their correlation with the labels, and last b."""
         if self._sample is None:
-            return np.arange(self._points.d)
+            return np.arange(self._points.d + 1)
         cells, labels = self._sample.cells, self._sample.labels
         strength = np.abs(cells @ (labels - labels.mean())) / (cells.std(axis=1) + 1e-300)
-        return np.lexsort([-strength, ~self._used])
+        return np.append(np.lexsort([-strength, ~self._used]), self._points.d)
 
     @cached_property
     def _variety(self) -> Floats:
@@ -95,103 +110,100 @@ class SupportSearch:
             return np.zeros(self._points.d)
         return np.asarray(np.log(1 + np.count_nonzero(np.diff(np.sort(self._sample.cells)), axis=1)))
 
-    def _search(self, node: Floats, cutoff: float) -> Search | None:
-        """On the node's superset."""
-        places = node[2:]
-        chosen = self._order[places[places >= 0].astype(np.int64)]
-        features = chosen if len(chosen) == self._budget else np.append(chosen, self._order[int(node[1]) :])
-        features.sort()
-        points = self._points.on_columns(np.append(features, self._points.d))
-        if self._variety[features].sum() < math.log(8 * len(points.rows) + 1):
-            points = points.merged()
+    @cached_property
+    def _relaxations(self) -> list[Relaxation]:
+        return relaxations(self._points) if len(self._points.rows) else []
+
+    def _packed(self, nodes: list[_Node]) -> Floats:
+        rows = [(node.bound, node.decided, *node.chosen, *[-1] * (self._budget - len(node.chosen))) for node in nodes]
+        return np.array(rows, dtype=np.float64).reshape(-1, 2 + self._budget)
+
+    def _undecided(self, node: _Node) -> int:
+        return self._points.d - node.decided if len(node.chosen) < self._budget else 0
+
+    def _count(self, node: _Node) -> int:
+        """Of its supports."""
+        return min(math.comb(self._undecided(node), self._budget - len(node.chosen)), 10**12)
+
+    def _columns(self, node: _Node) -> Integers:
+        """Its superset's, and b's."""
+        return np.sort(self._order[[*node.chosen, *range(node.decided, node.decided + self._undecided(node)), -1]])
+
+    def _repeats(self, columns: Integers) -> bool:
+        """Whether many points are likely to agree in these features."""
+        return bool(self._variety[columns[:-1]].sum() < math.log(8 * len(self._points.rows) + 1))
+
+    def _search(self, columns: Integers, cutoff: float) -> Search:
+        points, features = self._points.on_columns(columns), columns[:-1]
+        points = points.merged() if self._repeats(columns) else points
         sample = self._sample and self._sample.on_features(features)
         if (needed := points.without_idle_features()) is not points:
             points, sample = needed, None
-        return next(iter(plain_searches(points, cutoff, self._offer, self._only, sample)), None)
+        only = self._only or ("box" if points.loss.sloped and points.d <= _SLOPED_BOXES else None)
+        return plain_searches(points, cutoff, self._offer, only, sample)[0]
 
-    def _shape(self, node: Floats) -> tuple[int, int]:
-        """How many features are chosen, and how many are undecided."""
-        return int(np.count_nonzero(node[2:] >= 0)), self._points.d - int(node[1])
-
-    def _children(self, node: Floats) -> list[Floats]:
-        """Without the next feature, and with it."""
-        children = np.array([node, node])
-        children[:, 1] += 1
-        children[1, 2 + self._shape(node)[0]] = node[1]
-        return list(children)
-
-    def _search_support(self, node: Floats, tally: Tally) -> Harvest:
-        search, before = self._search(node, tally.cutoff), tally.work
-        assert search is not None
-        stack = search.roots()
-        offer = _dive(stack, tally)
-        tally.work += _SETTING_UP
+    def _search_support(self, dive: _Dive, node: _Node) -> None:
+        tally, before = dive.tally, dive.tally.work
+        stack = self._search(self._columns(node), tally.cutoff).roots()
+        while stack and _within_limits(tally):
+            harvest = stack[-1].explore(dive.slot, stack.pop().nodes, tally)
+            stack, dive.offer = stack + [batch for batch in harvest.batches if len(batch.nodes)], harvest.offer
+        tally.work += _SEARCH_WORK
         # A support that is not finished counts for several times as much.
-        self._support_work += (tally.work - before) * (3 if stack else 1)
-        self._supports += 1
-        return _held_at(node[0], Harvest(stack, offer))
+        self._search_work += int(tally.work - before) * (3 if stack else 1)
+        self._searches, self._settled = self._searches + 1, self._settled + 1
+        dive.begun += _held_at(node.bound, Harvest(stack)).batches
 
-    def _attempt(self, node: Floats, tally: Tally) -> _Attempt | None:
-        """Supersets of each size are tried for as long as they pay."""
-        chosen, undecided = self._shape(node)
-        size, supports = chosen + undecided, min(math.comb(undecided, self._budget - chosen), 10**12)
-        if supports < 3 or self._credit[size] + _TRIAL * (self._work + tally.work) < 0:
-            return None
-        if (search := self._search(node, tally.cutoff)) is None:
-            return None
-        tally.work += _SETTING_UP
-        self._credit[size] -= _SETTING_UP
-        return _Attempt(search.roots(), size, supports * self._support_work / self._supports)
+    def _pursue(self, dive: _Dive, node: _Node, attempt: _Attempt) -> None:
+        """If the attempt fails, the node goes on with what bound it has reached."""
+        tally, account = dive.tally, (attempt.stage, len(attempt.columns))
+        work = int(min(_STAKE * attempt.prize - attempt.spent, tally.work_limit - tally.work))
+        own = new_tally(tally.cutoff, tally.cutoff, max(work, 1), tally.node_limit - tally.nodes)
+        relaxation, merge = self._relaxations[attempt.stage], self._repeats(attempt.columns)
+        attempt.stack = relaxation.explore(dive.slot, attempt.columns, merge, attempt.stack, own)
+        work = int(own.work) + _ATTEMPT_WORK * (1 + merge)
+        tally.work, tally.nodes, attempt.spent = tally.work + work, tally.nodes + own.nodes, attempt.spent + work
+        self._credit[account] -= work
+        node = _Node(max(node.bound, attempt.stack[:, 0].min(initial=own.floor)), node.decided, node.chosen)
+        if node.bound >= tally.cutoff:
+            self._credit[account] += int(attempt.prize)
+            self._settled += self._count(node)
+        elif own.found or own.floor < tally.cutoff or attempt.spent >= _STAKE * attempt.prize:
+            self._examine(dive, node, attempt.stage + 1)
+        else:
+            dive.begun.append(Batch(partial(self.explore, attempt=attempt), self._packed([node])))
 
-    def _pursue(self, attempt: _Attempt, _: int, nodes: Floats, tally: Tally) -> Harvest:
-        """Go on with a node's superset. Once that fails, the node is split, with what bound the attempt has reached."""
-        allowed = _STAKE * attempt.prize - attempt.spent
-        work = int(min(allowed, max(tally.work_limit - tally.work, 0) + _SETTING_UP))
-        own = new_tally(tally.cutoff, tally.cutoff, work, tally.node_limit - tally.nodes)
-        _dive(attempt.stack, own)
-        tally.work, tally.nodes, attempt.spent = (
-            tally.work + own.work,
-            tally.nodes + own.nodes,
-            attempt.spent + own.work,
-        )
-        self._credit[attempt.size] -= own.work
-        bound = min([own.floor, tally.cutoff, *(batch.nodes[:, 0].min() for batch in attempt.stack)])
-        if bound >= tally.cutoff:
-            self._credit[attempt.size] += int(attempt.prize)
-            return Harvest()
-        nodes[0, 0] = max(nodes[0, 0], bound)
-        if own.found or own.floor < tally.cutoff or own.work >= allowed:
-            return Harvest([Batch(self.explore, np.array(self._children(nodes[0])))])
-        return Harvest([Batch(partial(self._pursue, attempt), nodes)])
+    def _examine(self, dive: _Dive, node: _Node, first_stage: int = 0) -> None:
+        """Each relaxation is tried on the supersets of a size for as long as that pays."""
+        count, size = self._count(node), len(node.chosen) + self._undecided(node)
+        prize = self._search_work / self._searches if count == 1 else count * self._work / self._settled
+        for stage in range(first_stage, len(self._relaxations) if size <= MOST_FEATURES else 0):
+            if self._credit[stage, size + 1] + _TRIAL * self._work >= 0 and _within_limits(dive.tally):
+                return self._pursue(
+                    dive, node, _Attempt(stage, self._columns(node), self._relaxations[stage].root(), prize)
+                )
+        if count == 1:
+            return self._search_support(dive, node)
+        dive.tally.work += 3000
+        dive.stack += [
+            _Node(node.bound, node.decided + 1, chosen) for chosen in (node.chosen, (*node.chosen, node.decided))
+        ]
+        return None
 
-    def _examine(self, slot: int, node: Floats, tally: Tally) -> Harvest:
-        chosen, undecided = self._shape(node)
-        if chosen == self._budget or chosen + undecided <= self._budget:
-            return self._search_support(node, tally)
-        if attempt := self._attempt(node, tally):
-            return self._pursue(attempt, slot, node[None, :].copy(), tally)
-        tally.work += 10_000
-        return Harvest([Batch(self.explore, np.array(self._children(node)))])
-
-    def explore(self, slot: int, nodes: Floats, tally: Tally) -> Harvest:
-        begun: list[Batch] = []
-        stack, offer = list(nodes), None
-        while (
-            stack and not begun and not tally.found and tally.work < tally.work_limit and tally.nodes < tally.node_limit
-        ):
-            if (node := stack.pop())[0] < tally.cutoff:
-                harvest = self._examine(slot, node, tally)
-                offer = harvest.offer
-                for batch in harvest.batches:
-                    if batch.explore == self.explore:
-                        stack += list(batch.nodes)
-                    else:
-                        begun.append(batch)
+    def explore(self, slot: int, nodes: Floats, tally: Tally, attempt: _Attempt | None = None) -> Harvest:
+        """`attempt` is one that the only node has under way."""
+        stack = [_Node(row[0], int(row[1]), tuple(int(k) for k in row[2:] if k >= 0)) for row in nodes.tolist()]
+        dive = _Dive(slot, tally, stack)
+        if attempt:
+            self._pursue(dive, stack.pop(), attempt)
+        while stack and not dive.begun and _within_limits(tally):
+            if (node := stack.pop()).bound < tally.cutoff:
+                self._examine(dive, node)
         self._work += int(tally.work)
-        return Harvest([Batch(self.explore, np.reshape(stack, (-1, nodes.shape[1]))), *begun], offer)
+        return Harvest([Batch(self.explore, self._packed(stack)), *dive.begun], dive.offer)
 
     def roots(self) -> list[Batch]:
-        return [Batch(self.explore, np.array([[self._points.constant, 0, *[-1] * self._budget]], dtype=np.float64))]
+        return [Batch(self.explore, self._packed([_Node(self._points.constant, 0, ())]))]
 
     def hull(self, batches: list[Batch]) -> Region:
         return self._points.region(self._level)
