@@ -26,7 +26,7 @@ _DEPTH = 192
 class BoxSearch(ABC):
     """Seeks planes below `level`, and passes them to `offer`."""
 
-    name = "box search"
+    name, foreseen = "box search", math.inf
 
     def __init__(self, points: Points, level: float, offer: Offer, sample: Sample | None = None) -> None:
         self._points, self._level, self._offer, self._sample = points, level, offer, sample

@@ -86,7 +86,7 @@ def new_conflicts(points: Points, level: float, blur: float = 0.0) -> conflict_k
 class ConflictSearch:
     """Seeks planes below `level`, and passes them to `offer`."""
 
-    name = "conflict search"
+    name, foreseen = "conflict search", math.inf
 
     def __init__(self, points: Points, level: float, offer: Offer) -> None:
         self._points, self._level, self._offer = points, level, offer

@@ -17,7 +17,7 @@ _MOST_REFUSALS = 50
 
 
 class DirectionSearch:
-    name = "direction search"
+    name, foreseen = "direction search", np.inf
 
     def __init__(self, incumbent: FramedIncumbent, settings: Settings) -> None:
         self._incumbent, self._settings = incumbent, settings

@@ -71,6 +71,10 @@ class Harvest:
 class Search(Protocol):
     name: str
 
+    @property
+    def foreseen(self) -> float:
+        """Its own guess at the work of the whole proof, or infinity if it makes none."""
+
     def favour(self, level: float) -> float:
         """A guess at how well it suits, with an incumbent at `level`. Above 1, it should beat the other searches."""
 

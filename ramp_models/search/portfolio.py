@@ -141,6 +141,7 @@ class Portfolio:
             return trees
         bounding = self.work - proving
         foreseen = min(self._ladders, key=lambda ladder: (ladder.work < 2e6, ladder.proof_work)).proof_work
+        foreseen = min(foreseen, self.trees[0].search.foreseen)
         # The clock steers only a run that it is going to cut short, so that the others repeat.
         cut_short = max(foreseen - proving, proving / 3) > 1.5 * horizon
         # The guess can be ten times too high, so only a far larger one lifts the toll.

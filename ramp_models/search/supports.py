@@ -71,6 +71,7 @@ class _Dive:
     stack: list[_Node]
     begun: list[Batch] = field(default_factory=list)  # what outlasts the dive
     offer: Callable[[], bool] | None = None
+    settled: int = 0  # supports
 
 
 class SupportSearch:
@@ -85,7 +86,13 @@ class SupportSearch:
         self._used = plane[:-1] != 0
         self._searches, self._search_work = 1, 2 * _SEARCH_WORK  # on single supports
         self._settled, self._work = 1, _SEARCH_WORK  # all the supports that are done with, and all the work
+        self._top_settled = self._top_work = 0  # the same, for dives that prune at the incumbent
         self._credit: Counter[tuple[int, int]] = Counter()  # by relaxation and size: the work saved less the work spent
+
+    @property
+    def foreseen(self) -> float:
+        """The promising supports come first, and take several times the work of the others."""
+        return self._top_work * self._count(_Node(0.0, 0, ())) / (4 * self._top_settled + 4)
 
     def favour(self, level: float) -> float:
         return 1.0
@@ -151,7 +158,7 @@ class SupportSearch:
         tally.work += _SEARCH_WORK
         # A support that is not finished counts for several times as much.
         self._search_work += int(tally.work - before) * (3 if stack else 1)
-        self._searches, self._settled = self._searches + 1, self._settled + 1
+        self._searches, dive.settled = self._searches + 1, dive.settled + 1
         dive.begun += _held_at(node.bound, Harvest(stack)).batches
 
     def _pursue(self, dive: _Dive, node: _Node, attempt: _Attempt) -> None:
@@ -167,7 +174,7 @@ class SupportSearch:
         node = _Node(max(node.bound, attempt.stack[:, 0].min(initial=own.floor)), node.decided, node.chosen)
         if node.bound >= tally.cutoff:
             self._credit[account] += int(attempt.prize)
-            self._settled += self._count(node)
+            dive.settled += self._count(node)
         elif own.found or own.floor < tally.cutoff or attempt.spent >= _STAKE * attempt.prize:
             self._examine(dive, node, attempt.stage + 1)
         else:
@@ -199,7 +206,9 @@ class SupportSearch:
         while stack and not dive.begun and _within_limits(tally):
             if (node := stack.pop()).bound < tally.cutoff:
                 self._examine(dive, node)
-        self._work += int(tally.work)
+        self._settled, self._work = self._settled + dive.settled, self._work + int(tally.work)
+        if tally.cutoff > 0.9 * tally.level:
+            self._top_settled, self._top_work = self._top_settled + dive.settled, self._top_work + int(tally.work)
         return Harvest([Batch(self.explore, self._packed(stack)), *dive.begun], dive.offer)
 
     def roots(self) -> list[Batch]:
