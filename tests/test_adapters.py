@@ -1,4 +1,4 @@
-"""What is particular to the shipped engines: their raw options, their statuses and their licences."""
+"""What is particular to the shipped engines: their raw options, statuses, tolerances and licences."""
 
 import pickle
 from dataclasses import replace
@@ -8,7 +8,7 @@ import pytest
 
 import ramp_backends
 import ramp_models as rm
-from oracles import instance
+from oracles import instance, optimum
 
 # With these an engine finds nothing by itself, so any solution that it holds came from the start.
 NO_SEARCH = {
@@ -99,6 +99,31 @@ def test_a_limit_among_the_options_is_named_as_the_cause(backend, options, stop,
 def test_a_size_limited_licence_is_named(backend):
     with pytest.raises(rm.LicenceLimit, match=r"(2000|1000) columns.*scip, highs or cbc"):
         rm.solve(rm.RampLoss(*instance(0, n=1500)), backend=backend, formulation="textbook", start=None)
+
+
+def test_root_bound_and_nodes_for_several_values_of_m(engine):
+    problem = rm.RampLoss(*instance(1, n=24, shift=0.5))
+    best, relaxed = rm.solve(problem).objective, []
+    for big_m in (10, 100, 1000):
+        relaxed.append(rm.solve(problem.formulate(big_m).relax(), backend=engine).objective)
+        result = rm.solve(problem, backend=engine, formulation="textbook", big_m=big_m, start=None, threads=1)
+        assert result.objective == pytest.approx(best, rel=2e-4)
+        assert result.stats.nodes > 1
+        assert 0.5 * relaxed[-1] - 1e-6 <= result.stats.root_bound < best
+    assert relaxed == sorted(relaxed, reverse=True)
+
+
+def test_a_hand_written_huge_m_lets_no_row_leak(engine):
+    X, y = instance(0, n=12)
+    model = rm.Model()
+    w, b, z = model.continuous("w", 2), model.continuous("b"), model.binary("z", 12)
+    model.require(y * (X @ w + b) >= 1 - 1e7 * z)
+    model.minimize(z.sum())
+    result, best = rm.solve(model, backend=engine), optimum(rm.LinearSeparation(X, y))
+    assert result.bound <= best
+    assert result.objective >= best
+    assert result.status == "optimal" or "big-M" in result.reason
+    assert np.all(y * (X @ result.values["w"] + result.values["b"]) + 1e7 * result.values["z"] > 0.999)
 
 
 @pytest.fixture

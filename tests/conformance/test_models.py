@@ -13,18 +13,6 @@ from ramp_models.algebra import Model, sum_squares
 pytestmark = pytest.mark.needs(Feature.INTEGERS)
 
 
-def test_root_bound_and_nodes_for_several_values_of_m(engine):
-    problem = rm.RampLoss(*instance(1, n=24, shift=0.5))
-    best, relaxed = rm.solve(problem).objective, []
-    for big_m in (10, 100, 1000):
-        relaxed.append(rm.solve(problem.formulate(big_m).relax(), backend=engine).objective)
-        result = rm.solve(problem, backend=engine, formulation="textbook", big_m=big_m, start=None, threads=1)
-        assert result.objective == pytest.approx(best, rel=2e-4)
-        assert result.stats.nodes > 1
-        assert 0.5 * relaxed[-1] - 1e-6 <= result.stats.root_bound < best
-    assert relaxed == sorted(relaxed, reverse=True)
-
-
 def with_few_weights(problem, most):
     model = problem.formulate()
     used = model.binary("used", problem.d)
@@ -98,19 +86,6 @@ def test_infeasible_and_unbounded_models_are_told_apart(engine, integer):
     assert rm.solve(model, backend=engine).status == "unbounded"
     model.require(z >= 1.5)
     assert rm.solve(model, backend=engine).status == "infeasible"
-
-
-def test_a_hand_written_huge_m_lets_no_row_leak(engine):
-    X, y = instance(0, n=12)
-    model = Model()
-    w, b, z = model.continuous("w", 2), model.continuous("b"), model.binary("z", 12)
-    model.require(y * (X @ w + b) >= 1 - 1e7 * z)
-    model.minimize(z.sum())
-    result, best = rm.solve(model, backend=engine), optimum(rm.LinearSeparation(X, y))
-    assert result.bound <= best
-    assert result.objective >= best
-    assert result.status == "optimal" or "big-M" in result.reason
-    assert np.all(y * (X @ result.values["w"] + result.values["b"]) + 1e7 * result.values["z"] > 0.999)
 
 
 class NonNegativeRamp(rm.RampLoss):

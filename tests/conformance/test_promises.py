@@ -36,7 +36,8 @@ def test_a_bad_big_m_gives_no_false_optimum_and_no_false_bound(engine, kind, big
     best = optimum(problem)
     result = rm.solve(problem, backend=engine, formulation="textbook", start=None, big_m=big_m, time_limit=20)
     assert_true(result, problem, best)
-    assert result.status == "optimal" or (result.status == "feasible" and result.reason)
+    assert result.status == "optimal" or result.reason
+    assert result.hyperplane is not None or (big_m < 1 and kind is not rm.RampLoss)  # that M leaves the engine no point
     as_model = rm.solve(problem.formulate(big_m), backend=engine, time_limit=20)
     assert as_model.bound <= best * (1 + 1e-6)
     assert as_model.objective >= best * (1 - 1e-4)
