@@ -1,5 +1,6 @@
 """Long annealing for a long run, in slices that any thread can take."""
 
+import itertools
 from collections.abc import Callable
 from typing import cast
 
@@ -10,8 +11,8 @@ from ramp_models.incumbent import FramedIncumbent
 from ramp_models.kernels.annealing import BEST, anneal
 from ramp_models.problems import MarginProblem, Separation
 
-_FIRST_CYCLE, _GROWTH = 30_000, 1.3  # in steps of the SVM
-_HOT, _COLD = 1.2, 0.3  # in conflicts' costs
+_FIRST_CYCLE, _GROWTH = 30_000, 1.15  # in steps of the SVM
+_HEATS, _COLD = (1.2, 2.0, 3.5), 0.4  # in conflicts' costs: where the cycles begin, in turn, and where they end
 
 
 class Improver:
@@ -22,6 +23,8 @@ class Improver:
         self._local = LocalSearch(problem, np.random.default_rng([seed, 1]))
         self._unit = problem.loss.conflict_cost * self._local.usual_cost
         self._done, self._cycle, self._offered = 0, _FIRST_CYCLE, np.inf
+        self._heats = itertools.cycle(_HEATS)
+        self._hot = next(self._heats)
         self.work = self.last_gain = 0  # in all, and when it last improved the incumbent
 
     @staticmethod
@@ -31,7 +34,7 @@ class Improver:
         return LocalSearch(problem, np.random.default_rng(0)).on_all_points
 
     def _heat(self, steps: int) -> float:
-        return self._unit * (_HOT + (_COLD - _HOT) * steps / self._cycle)
+        return self._unit * (self._hot + (_COLD - self._hot) * steps / self._cycle)
 
     def job(self, work: int) -> Callable[[], Callable[[], int]]:
         """About `work` nanoseconds for any thread, one job at a time.
@@ -54,7 +57,7 @@ class Improver:
         work = steps * search.svm.step_work
         self.work, self._done = self.work + work, self._done + steps
         if self._done >= self._cycle:
-            self._done, self._cycle = 0, int(self._cycle * _GROWTH)
+            self._done, self._cycle, self._hot = 0, int(self._cycle * _GROWTH), next(self._heats)
         if search.values[BEST] < self._offered:
             self._offered, level = search.values[BEST], self._incumbent.level
             self._incumbent.offer_vector(search.best)

@@ -44,7 +44,7 @@ class MarginDescent:
         plane = self._local.best_scaled(plane)
         if (self.rugged or self._local.by_columns) and not self._incumbent.ledger.out_of_time:
             moves = min(moves, _QUICK_MOVES) if self._quick and self._sloped else moves
-            work = _QUICK_WORK if self._quick else _WORK
+            work = _QUICK_WORK if self._quick else _WORK * (1 if self._problem.n <= FEW_POINTS else 2.5)
             plane = self._local.improve(plane, int(moves), self._problem.loss.conflict_cost, work)
         self._incumbent.offer_vector(plane)
 
@@ -108,7 +108,7 @@ class MarginDescent:
     def _later_round(self, turn: int) -> bool:
         """Whether it brought a gain."""
         n, d, level = self._problem.n, self._problem.d, self._incumbent.level
-        self.anneal(self._later_start(turn), max(0.3 * n, 10 * d) if self._sloped else n * min(d**2 / 8, 10))
+        self.anneal(self._later_start(turn), max(0.3 * n, 10 * d) if self._sloped else n * np.clip(d**2 / 8, 1.5, 10))
         return self._incumbent.level < level * (1 - 1e-5)
 
     def _patience(self) -> int:
