@@ -10,7 +10,7 @@ from ramp_models.arrays import Floats, Integers, Matrix
 
 @dataclass(frozen=True, init=False, eq=False)
 class Hyperplane:
-    """The classifier `sign(w @ x + b)`."""
+    """The classifier `sign(w @ x + b)`, with a weight in `w` for each feature, and the offset `b`."""
 
     w: Floats
     b: float

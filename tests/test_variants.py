@@ -1,5 +1,6 @@
 """The parts of the margin problems, in any mix, without a search."""
 
+import itertools
 import math
 import pickle
 from fractions import Fraction
@@ -7,6 +8,7 @@ from fractions import Fraction
 import numpy as np
 import pytest
 from scipy import sparse
+from scipy.optimize import linprog
 
 import ramp_models as rm
 from mixes import mixed_problem
@@ -15,6 +17,7 @@ from ramp_models.incumbent import Incumbent
 from ramp_models.ledger import Ledger
 from ramp_models.problems import library_problem
 from ramp_models.problems.frame import Frame
+from ramp_models.problems.losses import Charges, Loss
 from ramp_models.problems.region import UNDECIDED, Region
 
 X, Y = instance(0, d=3)
@@ -183,3 +186,37 @@ def test_the_covering_model_refuses_what_it_cannot_hold():
     problem = rm.LinearSeparation(sparse.eye_array(20_000, 50_000), np.arange(20_000) % 2)
     with pytest.raises(rm.Unsupported, match="20,000 x 50,000 is too large"):
         problem.tight(Region.everything(problem.n, problem.d))
+
+
+class TwoSlopes(Loss):
+    """`min(3, max(0, 1 - m, 1 - 4 m))`, which no search knows."""
+
+    sloped, cap, kink = True, 3.0, -0.5
+
+    def values(self, margins):
+        return np.clip(np.maximum(1 - margins, 1 - 4 * margins), 0, self.cap)
+
+    def fill_in(self, margins):
+        return {"xi": self.values(margins) * ~self.outliers(margins)} | super().fill_in(margins)
+
+    def charge(self, model, X, y, region):
+        xi, z = model.continuous("xi", len(y), 0, self.cap), model.binary("z", len(y))
+        for slope in (1, 4):
+            model.require(slope * y * (X @ model["w"] + model["b"]) >= 1 - xi, unless=z, big_m=region.big_m)
+        return Charges(np.ones(len(y), bool), lambda factors: factors @ (xi + self.cap * z), self.fill_in)
+
+
+def test_a_new_loss_is_one_class_and_is_not_mistaken_for_a_ramp(monkeypatch):
+    monkeypatch.setattr(rm.RampLoss, "loss", TwoSlopes())
+    problem = rm.RampLoss(*instance(2, n=7, d=1), C=2, penalty="l1")
+
+    def keeping(kept):
+        rows = problem.signed_rows(np.array(kept)) @ np.array([[1, -1, 0], [0, 0, 1]])
+        slacks = np.eye(len(rows))
+        matrix, costs = np.block([[rows, slacks], [4 * rows, slacks]]), np.r_[1, 1, 0, np.full(len(rows), 2)]
+        bounds = [(0, None)] * 2 + [(None, None)] + [(0, None)] * len(rows)
+        return linprog(costs, -matrix, -np.ones(len(matrix)), bounds=bounds).fun + 6 * (7 - len(rows))
+
+    best = min(keeping(kept) for kept in itertools.product([True, False], repeat=7) if any(kept))
+    assert_proved(rm.solve(problem), problem, best)
+    assert rm.heuristic(problem).objective < 1.2 * best

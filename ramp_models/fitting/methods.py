@@ -21,7 +21,6 @@ class Method:
     module: str  # imported on first use
     function: str
     accepts: Callable[[Separation], bool]
-    takes_backend: bool = False
 
 
 def _has_a_ramp(problem: Separation) -> bool:
@@ -30,9 +29,9 @@ def _has_a_ramp(problem: Separation) -> bool:
 
 METHODS = {
     "descent": Method("heuristics.descent", "descend", lambda _: True),
-    "relaxation": Method("fitting.matheuristics", "relaxation", _has_a_ramp, takes_backend=True),
-    "reduced-svm": Method("fitting.matheuristics", "reduced_svm", _has_a_ramp, takes_backend=True),
-    "truncated": Method("fitting.matheuristics", "truncated", _has_a_ramp, takes_backend=True),
+    "relaxation": Method("fitting.matheuristics", "relaxation", _has_a_ramp),
+    "reduced-svm": Method("fitting.matheuristics", "reduced_svm", _has_a_ramp),
+    "truncated": Method("fitting.matheuristics", "truncated", _has_a_ramp),
     "vns": Method("heuristics.vns", "vns", lambda problem: not isinstance(problem, MarginProblem)),
 }
 

@@ -55,6 +55,11 @@ class Separation(ABC):
         return ()
 
     @property
+    def is_native(self) -> bool:
+        """Whether descent and the searches know its mathematics. If not, it takes the route of any model."""
+        return True
+
+    @property
     def has_big_m(self) -> bool:
         """Whether the objective bounds the plane, so that any indicator rows have a valid M."""
         return True
@@ -139,7 +144,11 @@ class Separation(ABC):
         """Refuse, before any work, a problem that has no model."""
 
     def formulate(self, big_m: BigM = None) -> Model:
-        """The textbook model, which is safe to extend."""
+        """The textbook model, which keeps the problem's speed when blocks, rows and bounds are added to it.
+
+        `big_m` is None for indicators where the engine has them, `"indicator"`, `"derived"`, or your own M: a number,
+        or one for each point.
+        """
         model = self.textbook().model
         model.remember(self.replace())  # a copy, which later changes to this problem do not reach
         return model if big_m is None else self.with_big_m(model, big_m)
@@ -184,4 +193,4 @@ def library_problem(subject: object) -> Separation | None:
         for name, member in vars(kind).items()
         if (callable(member) or isinstance(member, property)) and not name.startswith("__")
     }
-    return None if any(methods & vars(owner).keys() for owner in theirs) else subject
+    return subject if subject.is_native and not any(methods & vars(owner).keys() for owner in theirs) else None

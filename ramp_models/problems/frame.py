@@ -39,8 +39,10 @@ def _centre(X: Floats, sample: Floats) -> Floats:
     """A value from the data itself subtracts without rounding, so grids stay grids."""
     centre = np.partition(sample, len(sample) // 2, axis=0)[len(sample) // 2]
     reach = _SWAMPED * np.abs(centre)
+    if not np.any((reach.max() > X) & (-reach.max() < X)):  # much faster than the test by columns
+        return np.asarray(centre)
     swamped = (reach > X) & (-reach < X)
-    for column in np.flatnonzero(swamped.any(axis=0)) if swamped.any() else ():
+    for column in np.flatnonzero(swamped.any(axis=0)):
         cells = X[swamped[:, column], column]
         if cells.min() < cells.max():  # centring would blur the differences between them
             centre[column] = 0

@@ -137,3 +137,6 @@ class Ramp(Loss):
             return self.fill_in(margins[open_]) | ({"hinge": self.values(margins[hinged])} if hinged.any() else {})
 
         return Charges(open_, total, fill_in)
+
+
+NATIVE_LOSSES = (Step, Count, Ramp)  # the shapes that descent and the searches know

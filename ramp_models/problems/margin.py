@@ -19,7 +19,7 @@ from ramp_models.problems.checks import checked_budget, checked_rows, checked_si
 from ramp_models.problems.compensated import decision_values
 from ramp_models.problems.covering import covering
 from ramp_models.problems.feasible_set import FeasibleSet
-from ramp_models.problems.losses import Charges, Loss
+from ramp_models.problems.losses import NATIVE_LOSSES, Charges, Loss
 from ramp_models.problems.penalties import PENALTIES, Penalty
 from ramp_models.problems.protocol import Formulation
 from ramp_models.problems.region import Region
@@ -73,6 +73,10 @@ class MarginProblem(Separation):
         return {name: value for name, value in named.items() if value not in (None, "l2")}
 
     @property
+    def is_native(self) -> bool:
+        return type(self.loss) in NATIVE_LOSSES
+
+    @property
     def has_big_m(self) -> bool:
         return self.penalty_term.degree > 0
 
@@ -89,7 +93,10 @@ class MarginProblem(Separation):
         return twin
 
     def restricted(self, rows: ArrayLike | Matrix, sides: ArrayLike) -> Self:
-        """The problem over the planes that also have `rows @ (w, b) >= sides`. There may be none."""
+        """The problem over the planes that also have `rows @ (w, b) >= sides`. There may be none.
+
+        `rows` has d + 1 columns, the last for b. `sides` is a number, or one for each row.
+        """
         feasible_set = self.feasible_set.with_rows(*checked_rows(rows, sides, self.d))
         if self.loss.scale_free and not feasible_set.homogeneous:
             raise ValueError(f"{type(self).__name__} ignores a plane's scale, so its rows must have sides of 0")

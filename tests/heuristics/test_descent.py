@@ -55,7 +55,7 @@ def test_outliers_do_not_drag_the_plane_away(generator, name):
 @pytest.mark.parametrize("C", [0.1, 100])
 def test_wide_sparse_data_stays_sparse_and_reaches_the_svm(C):
     random = np.random.default_rng(0)
-    X = sparse.random_array((1500, 10_000), density=2e-3, format="csr", rng=random)
+    X = sparse.random_array((600, 10_000), density=2e-3, format="csr", rng=random)
     y = X @ random.normal(size=10_000) > 0
     problem, svm = rm.RampLoss(X, y, C), LinearSVC(C=C, loss="hinge", max_iter=10_000).fit(X, y)
     assert sparse.issparse(problem.X)

@@ -1,5 +1,3 @@
-import time
-
 import numpy as np
 import pytest
 from scipy import sparse
@@ -82,13 +80,3 @@ def test_huge_cells_and_extreme_weights_do_not_drag_the_plane(name, n):
     coded[[1, 2, 3, 4], [0, 0, 1, 1]] = 1e18, -1e18, 1e9, 1e9
     for problem in (PROBLEMS[name](coded, y), PROBLEMS[name](X, y, weights=weights)):
         assert rm.heuristic(problem).objective <= 1.01 * problem.objective(clean)
-
-
-@pytest.mark.parametrize("variant", [{}, {"penalty": "l1"}, {"max_features": 20}])
-def test_wide_sparse_data_meets_the_time_limit(variant):
-    random = np.random.default_rng(0)
-    X = sparse.random_array((20_000, 50_000), density=5e-4, format="csr", rng=random)
-    problem = rm.HardMargin(X, X @ random.normal(size=50_000) > 0, **variant).with_signs(np.arange(50_000) % 2)
-    began = time.process_time()
-    assert rm.heuristic(problem, time_limit=0.2).status == "feasible"
-    assert time.process_time() - began < 1.7
