@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 import ramp_models as rm
 
 TIME_LIMIT = 10  # no tame case needs it: it only keeps a stall from holding up the rest
-WILD_TIME_LIMIT = 0.25  # for data that doubles may be unable to decide
+WILD_TIME_LIMIT = 0.2  # for data that doubles may be unable to decide
 DECIDED = ("optimal", "infeasible", "unbounded")
 LIMITS = {"time_limit", "node_limit", "cutoff", "big_m"}
 

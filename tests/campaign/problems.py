@@ -109,18 +109,19 @@ def _start(random, problem):
 
 def _natively(random, problem, best, label, repeats):
     """Each tree, and each of the bounds that can run ahead of the trees."""
-    lp = isinstance(problem, rm.NormSeparation)
-    trees, bounds = (
-        (["direction"] * 3, ["ladder"]) if lp else (["box", "conflict"], ["ladder", "groups", "counts", "cover"])
-    )
-    trials = [Trial(f"{label}, auto", problem), Trial(f"{label}, heuristic", problem, {}, rm.heuristic)]
-    for search in trees * repeats + bounds:
-        native = {"backend": "native", "options": {"search": search}, "threads": 1, "seed": int(random.integers(100))}
-        loose = {"gap": pick(random, [1e-6, 1e-4, 1e-4, 0.03, 0.3]), "threads": pick(random, [1, 1, 2])}
-        for options in (loose, _cut_short(random, best)):
-            route = f"{search} search" if options is loose else "native cut short"
-            trials.append(Trial(f"{label}, {route}", problem, native | options | {"start": _start(random, problem)}))
-    return trials
+    lp, trials = isinstance(problem, rm.NormSeparation), []
+
+    def add(route, search, **options):
+        options |= {"backend": "native", "options": {"search": search}, "start": _start(random, problem)}
+        trials.append(Trial(f"{label}, {route}", problem, {"threads": 1, "seed": int(random.integers(100))} | options))
+
+    for tree in (["direction"] * 3 if lp else ["box", "conflict"]) * repeats:
+        add(f"{tree} search", tree, gap=pick(random, [1e-6, 1e-4, 1e-4, 0.03, 0.3]), threads=pick(random, [1, 1, 2]))
+        add("native cut short", tree, **_cut_short(random, best))
+    for bound in ["ladder"] if lp else ["ladder", "groups", "counts", "cover"]:
+        add(f"{bound} search", bound, time_limit=0.03)  # a bound may go on long after it has stopped rising
+        add("native cut short", bound, **{"time_limit": 0.01} | _cut_short(random, best))
+    return [Trial(f"{label}, auto", problem), Trial(f"{label}, heuristic", problem, {}, rm.heuristic), *trials]
 
 
 def _on_engines(random, subject, best, label, count):
