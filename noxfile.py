@@ -7,6 +7,7 @@ import nox
 ENGINES = ("cbc", "scip", "highs", "gurobi", "cplex", "cvxpy")
 RESULTS = Path("results", "nox")
 
+nox.needs_version = ">=2024.4"
 nox.options.sessions = ["tests", "lint", "docs"]
 
 
@@ -71,3 +72,30 @@ def compare(session: nox.Session) -> None:
         session.error("run at least two engine sessions first, as in `nox -s scip highs compare`")
     session.install("-e", ".[plot]")
     session.run("ramp-models", "bench", "report", *folders, "--out", str(RESULTS / "compare"))
+
+
+ON_WINDOWS = (
+    "tests/test_isolation.py",
+    "tests/conformance/test_features.py",
+    "tests/bench/test_runner.py",
+    # Clarabel needs bcryptprimitives.dll, which Wine 8 lacks, so CVXPY is tested with HiGHS behind it.
+    *(f"--engine={name}" for name in ("cbc", "scip", "highs", "gurobi", "cplex", "cvxpy:HIGHS")),
+)
+
+
+@nox.session
+def windows(session: nox.Session) -> None:
+    """Test engines and workers on Windows' Python under Wine. Needs wine and micromamba. Arguments go to pytest."""
+    root, project = Path(session.create_tmp()).resolve(), nox.project.load_toml("pyproject.toml")["project"]
+    python, extras = root / "python", project["optional-dependencies"]
+    wine = {"WINEPREFIX": str(root / "wine"), "WINEDEBUG": "-all", "WINEDLLOVERRIDES": "ucrtbase=n,b;mscoree,mshtml="}
+    session.run("wine", "winecfg", "-v", "win10", env=wine, external=True)
+    conda = ("--platform", "win-64", "-c", "conda-forge", "python=3.11")
+    session.run("micromamba", "create", "-y", "-q", "-p", python, *conda, external=True)
+    wheels = ("--platform=win_amd64", "--python-version=3.11", "--only-binary=:all:", "--no-compile", "--upgrade")
+    needed = (*project["dependencies"], *extras["gurobi"], *extras["cplex"], *extras["plot"])
+    session.install(*wheels, f"--target={python}/Lib/site-packages", *needed, "pytest", "colorama", "tzdata")
+    piped = ("bash", "-c", 'set -o pipefail; echo | wine "$@" 2>&1 | cat', "wine")  # its Python needs pipes
+    paths = {"PYTHONPATH": f"{Path.cwd()};{Path.cwd() / 'backends'}", "NUMBA_CACHE_DIR": str(root / "kernels")}
+    tests = session.posargs or ON_WINDOWS
+    session.run(*piped, python / "python.exe", "-m", "pytest", *tests, env=wine | paths, external=True)
