@@ -35,7 +35,7 @@ class Sample:
 
     @classmethod
     def of(cls, points: Points) -> "Sample":
-        typical, rows = typical_sizes(points.rows)[:-1], points.rows[sampled_rows(*points.rows.shape, _SAMPLE)]
+        typical, rows = typical_sizes(points.rows)[:-1], points.rows[sampled_rows(len(points.rows), points.d, _SAMPLE)]
         if points.penalty.degree:  # the features share one scale, so a lone cell among zeros can be huge too
             typical = np.where(np.mean(rows[:, :-1] == 0, axis=0) > 0.5, np.minimum(typical, 16), typical)
         cells = np.ascontiguousarray((rows[:, :-1] * rows[:, -1:] * (np.abs(rows[:, :-1]) < _HUGE * typical)).T)
