@@ -89,6 +89,7 @@ class _Server(event.Listener):  # type: ignore[misc]
         try:
             outcome = self._measure(pickle.loads(payload))
         except Exception as error:
+            self.send(PREPARATION)
             self._warm.clear()
             outcome = {"status": _STATUSES.get(type(error), "error"), "message": f"{type(error).__name__}: {error}"}
         self.send(plain(outcome | environment.origin()))
