@@ -19,13 +19,15 @@ from ramp_models.arrays import Floats, Integers
 from ramp_models.kernels.packing import balance
 from ramp_models.problems import MarginProblem, Separation
 from ramp_models.problems.region import KEPT, OUTLIER, UNDECIDED
-from ramp_models.search.light_conflicts import MOST_STRICTNESS, Conflict, Walk
+from ramp_models.search.light_conflicts import MOST_STRICTNESS, USUAL_STRICTNESS, Conflict, Walk
 from ramp_models.search.method import Effort, Goal, Job, Method, Rank, Turn
 
 _MOST_POINTS, _MOST_FEATURES = 2000, 200
 _MOST_POOL_ENTRIES, _MOST_NODE_ENTRIES = 4_000_000, 20_000_000
 _ROUNDS, _ATTEMPTS, _RECALLED, _PASSES = 3, 10, 100, 20  # in a stint, and for each round
+_MOST_WALKING = 20_000_000  # work in a round, which keeps a stint short
 _STIFFNESS = 0.2
+_FIRST_STINTS = 30  # these say little of what is to come
 _MOST_IDLE_STINTS = 20  # in a row, on nodes with no gain and nothing to split
 _STALLED = 0.05  # a stint that gains fewer ordinary points than this ends in a split
 _WORTH_A_SPLIT = 0.35  # of the penalty's range, in ordinary points
@@ -95,7 +97,10 @@ class _Stint:
     def _walk(self, walk: Walk) -> None:
         """A find raises its points' prices at once, which steers the walk elsewhere."""
         prices, before = np.where(self._lost, 100, np.maximum(self.prices, 0)), len(self.found)
+        most_work = walk.work + _MOST_WALKING
         for _ in range(_ATTEMPTS):
+            if walk.work > most_work:
+                break
             if conflict := walk.attempt(prices, self._node.most_penalty):
                 free = conflict.points[self._node.decisions[conflict.points] != KEPT]
                 prices[free] += (1 - prices[free].sum()) / len(conflict.points)
@@ -164,7 +169,7 @@ class Cover(Method):
 
     def forecast(self, work: float) -> float:
         """The bound rises about with the logarithm of the work, a little more slowly as it goes."""
-        if self.spent or not self.work:
+        if self.spent or len(self._history) <= _FIRST_STINTS:
             return self.bound if self.spent else math.inf
         now = self._history[-1][1]
         earlier = next((bound for then, bound in reversed(self._history) if 3 * then <= self.work), 0.0)
@@ -183,7 +188,8 @@ class Cover(Method):
         worthwhile = _WORTH_A_SPLIT * self._unit * self._problem.C < middle - least < math.inf
         if not (self._problem.penalty_term.degree and worthwhile):
             return []
-        return [replace(node, most_penalty=middle), replace(node, least_penalty=middle)]
+        lower = replace(node, most_penalty=middle, strictness=min(node.strictness, USUAL_STRICTNESS))
+        return [lower, replace(node, least_penalty=middle)]
 
     def _branches(self, node: _Node) -> list[_Node]:
         cover = np.clip(node.prices, 0, 1)

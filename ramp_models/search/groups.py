@@ -1,6 +1,6 @@
 """Group bounds: split the points, and give each group a share of the penalty. The groups' bounds sum to a bound.
 
-Each pass over the points has four times the work of the last, and groups as large as that work nearly proves. It goes
+Each pass over the points has four times the work of the last, and groups as large as that work proves. It goes
 club by club, and a club's new sum replaces the old one for its points if it is higher.
 """
 
@@ -19,8 +19,8 @@ from ramp_models.search.trading import Group
 _CLUB = 6  # groups, at least
 _GROWTH = 4.0  # of the work, from pass to pass
 _FIRST_WORK = 15_000_000  # for each group
-_OVERREACH = 2.0  # the best groups would need this much more work than they get for a whole proof
-_GAIN = 0.045  # a usual rise in the bound, as a share of the incumbent's value, for e times the work
+_PROVING = 0.9  # a proof's share of a group's work: larger groups gain little, and lose much if they stay unproved
+_GAIN = 0.03  # a usual rise in the bound, as a share of the incumbent's value, for e times the work
 
 
 @dataclass(frozen=True)
@@ -124,7 +124,7 @@ class Groups(Method):
         self._settled += self._parts[-1].bound
         count, scale = max(club.count, 1), self._problem.n / len(old.members)
         size, needed = len(old.members) / count, math.exp(outcome.log_proof_work / count)
-        wanted = _OVERREACH * self._effort * size
+        wanted = _PROVING * self._effort * size
         growth = (wanted / needed) ** (1 / self._exponent(math.sqrt(wanted * min(needed, 10 * wanted))))
         self._size = max(size * min(max(growth, 0.85), 1.6), 4)
         # Two halves cannot grow, so only more trading can raise their values. If they prove easily, they are done.

@@ -15,7 +15,7 @@ from ramp_models.kernels.certificates import new_evidence
 from ramp_models.kernels.svm_setup import new_svm
 from ramp_models.problems import MarginProblem
 
-MOST_STRICTNESS = 1e3  # the cost of slack, over that of an average point
+USUAL_STRICTNESS, MOST_STRICTNESS = 1.0, 1e3  # the cost of slack, over that of an average point
 _NOISE = 0.45  # in the logarithm of each cost
 _LOYALTY = 0.04  # a point with this much of the mixture costs half, which favours small sets
 _LEAST_PRICE = 0.01

@@ -28,7 +28,8 @@ _TOLL = 0.1  # the bounds' work for each unit of the proof's
 _MOST_TOLL = 40  # the same, where the proof is out of reach
 _FAR_OFF = 1e10  # the work of a proof beyond which more than ladders are tried
 _SHARES = (1.0, 1 / 14, 1 / 60, 1 / 200)  # of the bounds' work, by rank
-_TRIAL, _LONGEST_TRIAL = 0.008, 3e8  # the share, and the work, that each method gets before its rank counts
+_TRIAL, _LONGEST_TRIAL = 0.011, 4e8  # the share, and the work, that each method gets before its rank counts
+_LOYALTY = 0.04  # favours the method that has had the work, as two halves give less than either whole
 _FAVOUR = 16  # the likelier tree's work for each unit of another's
 _MARGIN_BOUNDS = ("groups", "counts", "cover")
 
@@ -80,7 +81,7 @@ class Portfolio:
         self._with_bounds = Groups.accepts(problem) and single is None
         self.methods: list[Method] = [*self.trees, *self._ladders]
         self._resting: dict[Method, float] = {}  # those with too little time left for a gain, and until when
-        self._far_off = False
+        self._far_off, self._guess = False, (math.nan, 0)  # a cutoff, and the likeliest tree for it
         self.out_of_reach = False  # whether the bounds get most of the work
         self._forced: Sequence[Method] = (
             self._bounds.named[only] if only in _MARGIN_BOUNDS else self._ladders if only == "ladder" else []
@@ -109,13 +110,16 @@ class Portfolio:
 
     def _trees_in_turn(self) -> Order:
         """The searches' own guess picks the favourite, until a ladder shows another to be far faster."""
-        favourite, level = self.trees[0], self._goal.cutoff
-        if len(self.trees) > 1:
-            favourite = max(self.trees, key=lambda tree: tree.search.favour(level))
+        if len(self.trees) == 1:
+            return [(self.trees[0], math.inf)]
+        if (level := self._goal.cutoff) != self._guess[0]:
+            self._guess = level, self.trees.index(max(self.trees, key=lambda tree: tree.search.favour(level)))
+        favourite = self.trees[self._guess[1]]
         if level < math.inf and all(ladder.work > 2e6 for ladder in self._ladders):
             left = {t: max(m.proof_work - t.work, t.work) for t, m in zip(self.trees, self._ladders, strict=True)}
             favourite = min(self.trees, key=lambda tree: left[tree] * (1 if tree is favourite else 8))
-        head_start = 500_000 * _FAVOUR
+        # A first node alone can take work that grows as the square of the points.
+        head_start = _FAVOUR * (500_000 + min(self._goal.incumbent.problem.n**2, 20_000_000) / 2)
         order = sorted(self.trees, key=lambda t: t.work if t is favourite else _FAVOUR * t.work + head_start)
         return [(tree, math.inf) for tree in order]
 
@@ -125,7 +129,7 @@ class Portfolio:
         methods = [method for method in methods if not method.spent and self._resting.get(method, 0) <= work]
         done = sum(method.work for method in methods)
         ahead = (3 * done if horizon == math.inf else horizon) + 1e7
-        ranked = sorted(methods, key=lambda method: -method.forecast(method.work + ahead))
+        ranked = sorted(methods, key=lambda m: -m.forecast(m.work + ahead) * (1 + _LOYALTY * m.work / (done + 1)))
         shares = {method: _SHARES[min(rank, len(_SHARES) - 1)] for rank, method in enumerate(ranked)}
         trial = min(_TRIAL * (done + ahead), _LONGEST_TRIAL)
         order = sorted(ranked, key=lambda m: m.work - trial if m.work < trial else m.work / shares[m])

@@ -16,8 +16,9 @@ from ramp_models.problems import MarginProblem
 _POOL = 1024
 _MOST_ENTRIES = 400_000  # losses of the pool's planes on two groups
 _CANDIDATES = 48  # from each group
-_SWAPS, _MOVES = 8, 30
-_SOFTNESS = 1.0  # times the deviation of a group's loss
+_SWAPS, _MOVES = 8, 12
+_MOST_WORK = 20_000_000  # of one local search
+_SOFTNESS = 2.5  # times the deviation of a group's loss
 
 
 @dataclass(frozen=True)
@@ -121,7 +122,7 @@ def trade(pair: list[Group], pool: Pool, seed: int) -> Trade:
         local = LocalSearch(group.problem, random)
         for luck in (0, 1):
             start = pool.planes[np.argmin(table.totals - luck * random.gumbel(size=len(table.totals)))]
-            found.append(local.improve(start, _MOVES, heat=1.0))
+            found.append(local.improve(start, _MOVES, heat=1.0, work=_MOST_WORK))
     return Trade(groups, np.array(found), 1_200_000 + count * (12 * len(pool.planes) + 600 * whole.d))
 
 
@@ -130,5 +131,5 @@ def best_plane(group: Group, pool: Pool, seed: int) -> Floats:
     pool = pool.affordable_on(len(group.members))
     totals = _Table(group, pool, float(np.median(group.whole.costs[group.members]))).totals
     return LocalSearch(group.problem, np.random.default_rng(seed)).improve(
-        pool.planes[np.argmin(totals)], 2 * _MOVES, 1.0
+        pool.planes[np.argmin(totals)], 5 * _MOVES, 1.0, _MOST_WORK
     )

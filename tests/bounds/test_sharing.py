@@ -35,7 +35,7 @@ OUT_OF_REACH = {
 @pytest.mark.parametrize("name", OUT_OF_REACH)
 def test_the_bound_beats_the_trees_own_and_rises_with_the_work(name):
     problem = OUT_OF_REACH[name]()
-    (_, short), (search, long) = searched(problem, 5e7), searched(problem, 5e8, threads=2)
+    (_, short), (search, long) = searched(problem, 4e7), searched(problem, 3e8, threads=2)
     own = max(tree.bound for tree in search._trees)
     assert long.status == "feasible"
     assert search.bound > 1.15 * own
