@@ -147,7 +147,8 @@ class NativeSearch:
                 most_work,
                 lambda: self._work < most_work and portfolio.counting and not ledger.out_of_time,
             )
-        ranks = sorted((rank for rank in portfolio.ranks() if rank[1] > 0), key=lambda rank: -rank[1])[:_MOST_CUTS]
+        most = min(30 + self._incumbent.problem.n // 10, _MOST_CUTS)
+        ranks = sorted((rank for rank in portfolio.ranks() if rank[1] > 0), key=lambda rank: -rank[1])[:most]
         if not ranks:
             return None
         return incidence([points for points, _ in ranks], self._incumbent.problem.n), np.array([r for _, r in ranks])
