@@ -7,7 +7,7 @@ import numpy as np
 from scipy import sparse
 
 from ramp_backends.adapter import Stop
-from ramp_backends.program import DERIVED, Floats, Program, Rows
+from ramp_backends.program import DERIVED, Floats, Program, Rows, with_entries
 
 Solve = Callable[[Program], tuple[Floats | None, Stop]]
 
@@ -38,7 +38,8 @@ def _directions(program: Program) -> Program:
     sides = {
         name: np.where(np.isfinite(side), 0, side) for name, side in (("lower", rows.lower), ("upper", rows.upper))
     }
-    rows = replace(rows, big_m=np.full(len(rows), DERIVED), **sides)
+    moving = with_entries(rows.matrix, rows.matrix.data * (lower < upper)[rows.matrix.indices])
+    rows = replace(rows, matrix=moving, big_m=np.full(len(rows), DERIVED), **sides)
     zeros = np.zeros(program.columns)
     return Program(program.cost * (lower < upper), zeros, 0.0, lower, upper, zeros > 0, rows)
 

@@ -178,7 +178,7 @@ class Rounds:
         for other in outcome.pool:
             tracker.offer(other, in_passing=True)
         if outcome.duals is not None:
-            tracker.prices = outcome
+            tracker.prices = replace(outcome, duals=outcome.duals[: self._rows_run])
         # A point from an approximation is expected to break a quadratic row, until that stops improving.
         lost = tracker.program.objective(x) < tracker.objective and not tracker.hooks.repair
         if lost and self._completes and (not tighter or (tracker.program.integer.any() and not cut_off)):

@@ -5,7 +5,6 @@ import os
 from collections.abc import Callable
 from contextlib import AbstractContextManager, nullcontext, suppress
 from dataclasses import dataclass, replace
-from typing import cast
 
 import numpy as np
 
@@ -13,7 +12,7 @@ from ramp_backends import starts
 from ramp_backends.adapter import Settings, Stop
 from ramp_backends.errors import LicenceLimit
 from ramp_backends.isolation import Remote
-from ramp_backends.program import Floats
+from ramp_backends.program import Floats, Program
 from ramp_backends.registry import Feature
 from ramp_backends.relaxations import cut_at_the_root, narrow_by_ranges
 from ramp_backends.rewrites.big_m import needed_big_m
@@ -21,20 +20,27 @@ from ramp_backends.rewrites.bounds import implied_region
 from ramp_backends.rounds import Rounds
 from ramp_backends.splitting import stints
 from ramp_backends.splitting.cells import Axes
+from ramp_backends.splitting.lifting import with_switches
 from ramp_backends.splitting.search import Splitting
-from ramp_backends.splitting.structure import Structure
+from ramp_backends.splitting.structure import Structure, may_share
 from ramp_backends.tracker import Tracker
 
 Tightener = Callable[[Tracker, float], object]  # narrows the program to the points that are no worse than a level
 
 ROWS_AN_AXIS = 5  # with fewer switched rows than this, the engine's own search is tried first
-_FEW_AXES, _MOST_AXES = 4, 7
+_FEW_AXES, _MOST_AXES = 5, 7
 _MOST_SHARED, _MOST_RANGED, _MOST_PROCESSES = 40, 200, 8
-_TRIAL_NODES, _BRIEF_NODES, _MANY_ROWS, _PATIENCE = 3000, 1000, 400, 16
+_TRIAL_NODES, _BRIEF_NODES, _MANY_ROWS, _PATIENCE = 1000, 1000, 400, 16
 
 
 def cores() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+def _dimensions(structure: Structure) -> float:
+    """Of the shared columns, as the switched rows see them. Infinite where splitting cannot be used."""
+    axes = Axes.of(structure, None) if 0 < len(structure.shared) <= _MOST_SHARED else None
+    return math.inf if axes is None else len(axes.forward)
 
 
 @dataclass(frozen=True)
@@ -51,6 +57,11 @@ class Plan:
 class Route:
     def __init__(self, tracker: Tracker, remote: Remote, settings: Settings, plan: Plan) -> None:
         self._tracker, self._remote, self._settings, self._plan = tracker, remote, settings, plan
+        self._judged: tuple[Program | None, float, bool] = None, math.inf, False
+
+    def _structure(self, level: float) -> Structure | None:
+        program = self._tracker.program
+        return Structure.of(program, level) if may_share(program) or self._lacks_big_m() else None
 
     @property
     def _level(self) -> float:
@@ -58,9 +69,12 @@ class Route:
         return min(self._tracker.objective, math.inf if cutoff is None else cutoff + 2e-6 * abs(cutoff) + 2e-9)
 
     def _lacks_big_m(self) -> bool:
-        program = self._tracker.program
-        if not program.rows.switched.any():
-            return False
+        program, objective = self._tracker.program, self._tracker.objective
+        if program is not self._judged[0] or objective != self._judged[1]:
+            self._judged = program, objective, bool(program.rows.switched.any()) and self._needs_infinite_m(program)
+        return self._judged[2]
+
+    def _needs_infinite_m(self, program: Program) -> bool:
         rows = program.rows[program.rows.switched & ~np.isfinite(program.rows.big_m)]
         if Feature.INDICATORS in self._remote.engine.features:
             rows = rows[np.isinf(rows.big_m)]
@@ -77,7 +91,7 @@ class Route:
     def _descend(self, structure: Structure, settings: Settings, patience: int | None) -> None:
         tracker, remote = self._tracker, self._remote
         # Splitting finds better points as it goes.
-        brief = self._plan.tighten and len(structure.shared) <= _FEW_AXES + 1
+        brief = self._plan.tighten and _dimensions(structure) <= _FEW_AXES
         if brief and len(structure.switched) > _MANY_ROWS:
             if tracker.x is None:
                 starts.hurry(tracker, structure, remote, settings)
@@ -90,17 +104,16 @@ class Route:
         tracker, remote, lacks_big_m = self._tracker, self._remote, self._lacks_big_m()
         remote.call(stints.ready, deadline=self._settings.deadline)  # starting up is not part of the share
         settings = self._settings if patience else self._share_of_time(0.4)
-        structure = Structure.of(tracker.program, math.inf) if tracker.program.rows.switched.any() else None
-        if descent := structure is not None and (starts.is_worth_a_descent(structure) or lacks_big_m):
+        structure, descent = self._structure(math.inf), False
+        if structure is not None and (descent := starts.is_worth_a_descent(structure) or lacks_big_m):
             with suppress(LicenceLimit):
-                self._descend(cast(Structure, structure), settings, patience)
+                self._descend(structure, settings, patience)
         if (patience and not descent) or (tracker.x is None and (patience or lacks_big_m)):
             starts.ask_the_engine(tracker, remote, settings if self._plan.tighten else self._settings)
 
     def _splitting(self) -> tuple[Structure, Axes] | None:
-        structure = Structure.of(self._tracker.program, self._level)
-        count = len(structure.shared)
-        if not 0 < count <= _MOST_SHARED:
+        structure = self._structure(self._level)
+        if structure is None or not 0 < (count := len(structure.shared)) <= _MOST_SHARED:
             return None
         # Cells decide rows only where most rows see most of the space, unless nothing else gives an M.
         if structure.normals.nnz < 0.3 * count * len(structure.switched) and not self._lacks_big_m():
@@ -108,12 +121,19 @@ class Route:
         axes = Axes.of(structure, structure.inward(self._tracker.x))
         return (structure, axes) if axes is not None and len(axes.forward) <= _MOST_AXES else None
 
+    def _lifted(self) -> Program | None:
+        """With its hand-written big-M rows as switched rows, if splitting will then take it."""
+        if (lifted := with_switches(self._tracker.program)) is None:
+            return None
+        structure = Structure.of(lifted, math.inf)
+        count = _dimensions(structure)
+        return lifted if count <= _FEW_AXES and len(structure.switched) >= 2 * ROWS_AN_AXIS * count else None
+
     def find_solution(self) -> None:
         """The heuristic on its own. With few axes, a brief splitting does better than further descents."""
         tracker = self._tracker
-        few = (
-            tracker.program.rows.switched.any() and len(Structure.of(tracker.program, math.inf).shared) <= _FEW_AXES + 1
-        )
+        tracker.program = self._lifted() or tracker.program
+        few = (structure := self._structure(math.inf)) is not None and _dimensions(structure) <= _FEW_AXES
         self.find_start(patience=2 if few else _PATIENCE)
         if few and tracker.x is not None and not tracker.certifier.proved and (found := self._splitting()) is not None:
             with suppress(LicenceLimit):
@@ -159,9 +179,7 @@ class Route:
     def _cut(self) -> None:
         tracker = self._tracker
         in_tree = Feature.CUTS in self._remote.engine.features and tracker.program.integer.any()
-        tracker.effort.steps["the user's cuts in the tree" if in_tree else "the user's cuts in rounds at the root"] = (
-            None
-        )
+        tracker.effort.steps["the user's cuts in " + ("the tree" if in_tree else "rounds at the root")] = None
         # Splitting's LPs have no callback, so they get the root's cuts.
         if not in_tree or (self._plan.tighten and tracker.program.rows.switched.any()):
             cut_at_the_root(tracker, self._remote, self._share_of_time(0.5))
@@ -172,6 +190,8 @@ class Route:
         rounds = Rounds(tracker, self._remote, self._settings)
         if not tracker.program.is_linear and (stop := rounds.ray_stop()):
             return stop
+        written, lifted = tracker.program, self._lifted() if plan.tighten else None
+        tracker.program = lifted or written
         if plan.find_start and tracker.program.rows.switched.any() and self._settings.seconds_left():
             with plan.timing("heuristic"):
                 self.find_start()
@@ -181,6 +201,8 @@ class Route:
                 self._cut()
             if plan.tighten and (stop := self._tightened()):
                 return stop
+            if lifted is not None:
+                tracker.program = written.with_rows(tracker.program.rows.since(len(lifted.rows)))
             self._find_big_m()
             # The time may have run out before there was a start to derive an M from.
             hurried = plan.find_start and not self._settings.seconds_left() and self._lacks_big_m()

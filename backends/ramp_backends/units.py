@@ -8,6 +8,7 @@ import numpy as np
 from ramp_backends.program import Floats, Mask, Program, QuadraticRow, Rows, per_row, with_entries
 
 SMALL, LARGE = 2.0**-7, 2.0**14
+TINY_UNIT = 1e-4
 _HARMLESS_SPREAD = 1e6  # of a row's coefficients
 
 
@@ -50,6 +51,15 @@ def _with_followers(program: Program, sizes: Floats, units: Floats) -> Floats:
     return units
 
 
+def _without_vanishing(program: Program, units: Floats) -> Floats:
+    """A unit is not taken if it hides from the engine a term that could push its column far out."""
+    costs = np.abs(program.cost) * units
+    hidden = (costs > 0) & (costs < 1e-7 * costs.max(initial=0)) & (np.abs(program.cheapest()) > 1e9 * units)
+    for row in program.quadratic_rows:
+        hidden[row.columns] |= (row.weights * units[row.columns] ** 2 < 1e-8 * row.size) & (not row.convex)
+    return np.where(hidden & (units < TINY_UNIT), 1, units)
+
+
 def _spreads(rows: Rows, units: Floats, continuous: Mask) -> Floats:
     sizes = np.where(continuous, units, np.nan)[rows.matrix.indices] * rows.sizes.data
     return per_row(rows.matrix, np.fmax, sizes, 1.0) / np.maximum(per_row(rows.matrix, np.fmin, sizes, 1.0), 1e-100)
@@ -78,7 +88,8 @@ class Units:
         sizes = sizes * np.repeat(factors, np.diff(rows.matrix.indptr))
         if np.all((units := _column_units(program, sizes, 0.6)) == 1):
             return cls(units, factors)
-        safe, units = _column_units(program, sizes, 1), _with_followers(program, sizes, units)
+        safe = _without_vanishing(program, _column_units(program, sizes, 1))
+        units = _without_vanishing(program, _with_followers(program, sizes, units))
         before, after = (_spreads(rows, chosen, ~program.integer) for chosen in (safe, units))
         units = safe if np.any(after > np.maximum(before, _HARMLESS_SPREAD)) else units
         return cls(units, _row_factors(rows, rows.sizes.data * units[rows.matrix.indices]))

@@ -21,7 +21,10 @@ def ramp(X, y, style="plain"):
     margins, slack = y * (X @ w + model.continuous("offset")), -model.continuous("slack", n, upper=0)
     if style == "named margins":
         model.require(margins == (margins := model.continuous("margins", n)))
-    model.require(1 - slack - margins <= 0, unless=1 - keep)
+    if style == "an M by hand":
+        model.require(1 - slack - margins <= 1e8 * (1 - keep))
+    else:
+        model.require(1 - slack - margins <= 0, unless=1 - keep)
     model.minimize(sum_squares(w) / 2 + (slack + 2 * (1 - keep)).sum())
     return model
 
@@ -39,7 +42,7 @@ def test_a_model_with_no_start_and_no_m_is_proved_on_every_engine(engine):
     assert (result.start.feasible, result.stats.search_nodes) == (True, 0)
 
 
-@pytest.mark.parametrize("style", ["signed parts", "named margins"])
+@pytest.mark.parametrize("style", ["signed parts", "named margins", "an M by hand"])
 def test_the_way_of_writing_does_not_matter(style):
     X, y = rm.data.type_b(50, 2, seed=2)
     assert_split(rm.solve(ramp(X, y, style), start=None), rm.solve(rm.RampLoss(X, y), gap=1e-7).objective)
@@ -125,3 +128,14 @@ def test_with_many_shared_columns_the_engine_gets_a_start_and_an_m():
     )
     assert "indicators to a derived big-M" in result.steps
     assert result.start.accepted
+
+
+def test_a_small_m_by_hand_stays_part_of_the_model():
+    X, y = rm.data.type_a(24, 1, seed=1)
+    model = Model()
+    w, z = model.continuous("w", 1, -9, 9), model.binary("z", 24)
+    model.require(y * (X @ w + model.continuous("b", 1, -9, 9)) >= 1 - 3 * z)
+    model.minimize(sum_squares(w) / 10 + z.sum())
+    as_written = rm.solve(model, formulation="textbook", gap=1e-6).objective
+    assert_split(rm.solve(model), as_written)
+    assert as_written > rm.solve(rm.HardMargin(X, y, C=5)).objective / 5 + 0.5

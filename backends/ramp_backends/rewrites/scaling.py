@@ -8,7 +8,7 @@ from ramp_backends.adapter import Outcome
 from ramp_backends.certificate import Unfounded
 from ramp_backends.program import Floats, Program, Rows, per_row, with_entries
 from ramp_backends.rewrites.base import Job, Rewrite
-from ramp_backends.units import Units
+from ramp_backends.units import TINY_UNIT, Units
 
 _MOST_LEVERAGE = 1e7  # of a continuous column over the rest of its row
 HUGE_ENTRY = "a row has a coefficient {:.0e} times its others, which is beyond the engine's tolerances"
@@ -24,6 +24,8 @@ class Rescale(Rewrite):
         program, rows = job.program, job.program.rows
         self._units = rows.remembered("units", program.integer, lambda: Units.of(program))
         if self._columns is None:
+            if self._units.columns.min(initial=1) < TINY_UNIT:  # those depend on the objective too
+                self._units = Units.of(program)
             self._columns = self._units.columns
         elif not np.array_equal(self._columns, self._units.columns):
             self._units = Units.on_columns(rows, self._columns)

@@ -155,6 +155,8 @@ class Relaxation:
     def solve(self, lower: Floats, upper: Floats, reach: tuple[ArrayLike, ArrayLike] = (1, 1)) -> Relaxed:
         """With the rows as last set, and these bounds on the program's columns."""
         self.solves += 1
+        if np.any(lower > upper):
+            return Relaxed(math.inf)
         lp, count, scale = self._lp, len(lower), self._scale
         if self.tangents.count:
             numbers, self._sides[self._touching] = self.tangents.numbers()

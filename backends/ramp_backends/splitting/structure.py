@@ -18,11 +18,17 @@ def _uses(matrix: sparse.csr_array) -> Integers:
     return np.bincount(matrix.indices[matrix.data != 0], minlength=matrix.shape[1])
 
 
-def _popular(matrix: sparse.csr_array, rows: int) -> Mask:
+def popular(matrix: sparse.csr_array, rows: int) -> Mask:
     return np.asarray(_uses(matrix) >= max(_SHARE * rows, _LEAST_ROWS))
 
 
-def _only(matrix: sparse.csr_array, columns: Mask) -> sparse.csr_array:
+def may_share(program: Program) -> bool:
+    """A quick test, which most programs that splitting cannot help fail."""
+    rows = program.rows
+    return bool(rows.switched.any() and popular(rows.matrix, int(rows.switched.sum())).any())
+
+
+def only(matrix: sparse.csr_array, columns: Mask) -> sparse.csr_array:
     part = with_entries(matrix, matrix.data * columns[matrix.indices]).copy()
     part.eliminate_zeros()
     return part
@@ -31,16 +37,16 @@ def _only(matrix: sparse.csr_array, columns: Mask) -> sparse.csr_array:
 def _with_definitions_written_out(switched: Rows, always: Rows) -> Rows:
     """A column that an equation defines by popular ones, such as a margin, hides them. So its definition goes in."""
     equations = always[always.lower == always.upper]
-    rare = _only(equations.matrix, ~_popular(equations.matrix, len(switched)))
+    rare = only(equations.matrix, ~popular(equations.matrix, len(switched)))
     defining = np.flatnonzero((np.diff(rare.indptr) == 1) & (np.diff(equations.matrix.indptr) > 1))
     columns, first = np.unique(rare.indices[rare.indptr[defining]], return_index=True)
-    hidden = ~_popular(switched.matrix, len(switched))[columns]
+    hidden = ~popular(switched.matrix, len(switched))[columns]
     columns, defining = columns[hidden], defining[first][hidden]
     if not len(columns):
         return switched
     multiples = switched.matrix[:, columns] @ sparse.diags_array(1 / rare.data[rare.indptr[defining]])
     others = ~np.isin(np.arange(rare.shape[1]), columns)
-    matrix = _only(sparse.csr_array(switched.matrix - multiples @ equations.matrix[defining]), others)
+    matrix = only(sparse.csr_array(switched.matrix - multiples @ equations.matrix[defining]), others)
     return replace(switched, matrix=matrix, lower=switched.lower - multiples @ equations.lower[defining])
 
 
@@ -67,10 +73,10 @@ class Structure:
         always, region = program.rows[~program.rows.switched], propagated_region(program, level)
         switched = _with_definitions_written_out(program.rows[program.rows.switched], always)
         matrix = switched.matrix
-        shared = _popular(matrix, len(switched))
+        shared = popular(matrix, len(switched))
         needed = np.where(matrix.data > 0, region.lower[matrix.indices], region.upper[matrix.indices])
         shared[matrix.indices[np.isinf(needed) & (matrix.data != 0)]] = True
-        private = _only(matrix, ~shared)
+        private = only(matrix, ~shared)
         negated, infinite = region.least_activity(-private)
         ranges = region.least_activity(private)[0], np.where(infinite > 0, np.inf, -negated)
         columns = np.flatnonzero(shared)
