@@ -165,7 +165,13 @@ class Rounds:
         program = self._tracker.program
         program = backed_off(program.fixed(program.integer, x), x)
         if np.any(program.lower < program.upper):
-            self._for(self._tracker.part(program), completes=False).run()
+            part = self._tracker.part(program)
+            if not part.hooks.separate:  # a point that misses the stricter rows may still meet the true ones
+                part.hooks = replace(part.hooks, repair=self._passed_on)
+            self._for(part, completes=False).run()
+
+    def _passed_on(self, x: Floats) -> None:
+        self._tracker.offer(x)
 
     def _learn(self, raw: Outcome, outcome: Outcome) -> bool:
         """Take the round's points, and say whether the next round's program will be tighter."""

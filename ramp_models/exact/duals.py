@@ -25,7 +25,12 @@ def _quadratic_duals(program: Program, x: Floats, duals: Floats, reduced_costs: 
     for gradient, row in zip(gradients, program.quadratic_rows, strict=True):
         gradient[row.columns] = 2 * row.weights * x[row.columns]
         gradient[[] if row.epigraph is None else row.epigraph] -= 1
-    left = program.cost + 2 * program.squares * x - np.pad(duals, (0, len(program.rows) - len(duals))) @ program.rows.matrix - reduced_costs
+    left = (
+        program.cost
+        + 2 * program.squares * x
+        - np.pad(duals, (0, len(program.rows) - len(duals))) @ program.rows.matrix
+        - reduced_costs
+    )
     return np.asarray(np.maximum(np.linalg.lstsq(gradients.T, -left)[0], 0))
 
 

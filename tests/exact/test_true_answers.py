@@ -181,3 +181,33 @@ def test_a_convex_row_of_any_size_needs_no_pieces(engine, radius):
     model.require(sum_squares(x) <= radius**2)
     model.maximize(np.array([3, 4]) @ x)
     assert "piecewise-linear sphere" not in proved(model, 5 * radius, backend=engine).steps
+
+
+def test_a_unit_does_not_hide_a_term_of_the_sphere():
+    X, y = np.column_stack([[3, -1, 2, 0], 1.7e18 + 1e15 * np.arange(4)]), np.array([-1, -1, 1, 1])
+    model = Model()
+    w, slack = model.continuous("w", 2, -1, 1), model.continuous("slack", 4, lower=0)
+    model.require(y * (X @ w + model.continuous("b")) + slack >= 0)
+    model.require(sum_squares(w) == 1)
+    model.minimize(slack.sum())
+    assert rm.solve(model, backend="scip").bound == 0
+
+
+def test_a_hand_written_model_on_timestamps_is_proved():
+    X, y = rm.data.type_b(30, 1, seed=1)
+    X = 1.7e18 + 1e16 * X
+    model = Model()
+    w, size, z = model.continuous("w"), model.continuous("size", lower=0), model.binary("z", 30)
+    model.require(np.concatenate([w, -w]) <= size)
+    model.require(y * (X @ w + model.continuous("b")) >= 1, unless=z)
+    model.minimize(size + z.sum())
+    proved(model, optimum(rm.HardMargin(X, y, penalty="l1")), backend="highs")
+
+
+def test_an_interior_point_just_outside_a_cone_is_mended(engine):
+    model = Model()
+    x, height = model.continuous("x", 2), model.continuous("height")
+    model.require(3 * x[1] == 10)
+    model.require(sum_squares(np.array([1, 2]) * x) <= height)
+    model.minimize(0.37 * (height - 3 * x[1]))
+    proved(model, 0.37 * (400 / 9 - 10), backend=engine)

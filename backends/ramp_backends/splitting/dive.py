@@ -9,7 +9,7 @@ import numpy as np
 from ramp_backends.program import Floats, Mask
 from ramp_backends.splitting.cells import Axes, Cell
 from ramp_backends.splitting.descent import Descent, fractional
-from ramp_backends.splitting.nodes import MOST_FIXINGS, Harvest, Leaf, Node, Order
+from ramp_backends.splitting.nodes import MOST_FIXINGS, MOST_RETRIES, Harvest, Leaf, Node, Order
 from ramp_backends.splitting.relaxation import Relaxation, Relaxed
 from ramp_backends.splitting.sifting import Sifter
 
@@ -136,6 +136,8 @@ class Diver:
             return [replace(node, offered=True)]  # the new cutoff will prune it, unless the caller rejects the point
         else:
             children = self._children(leaf, node, relaxed.x, left_out)
+        if not children and relaxed.shortfall > 0.1 * (cutoff - relaxed.bound) and node.retries < MOST_RETRIES:
+            return [replace(node, retries=node.retries + 1)]  # the tangents have moved
         if not children:
             harvest.leaves.append(replace(leaf, node=node))
         return children

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field, replace
 from ramp_backends.program import Floats
 from ramp_backends.splitting.cells import Cell
 
-MOST_FIXINGS = 40
+MOST_FIXINGS, MOST_RETRIES = 40, 6
 SIFTED_FOR_AN_LP = 8  # cells that the sieve bounds in about the time of one LP of the whole program
 
 Fixing = tuple[int, float, float]  # a column, and its bounds
@@ -20,7 +20,7 @@ class Node:
     fixings: tuple[Fixing, ...] = ()
     offered: bool = False  # its LP's point was whole, and went to the caller
     sifted: bool = False  # the sieve can do no more for it
-    repriced: int = 0  # how often it went back to the sieve with other prices
+    retries: int = 0  # how often it was bounded again, with other prices or tangents
     guess: Floats | None = None  # what the sieve found in the cell that it came from
 
     def narrow(self, lower: Floats, upper: Floats) -> None:

@@ -12,7 +12,7 @@ from ramp_backends.program import Floats, Integers, Mask, Program
 from ramp_backends.splitting.cells import Axes, Cell
 from ramp_backends.splitting.core import Core
 from ramp_backends.splitting.descent import Descent
-from ramp_backends.splitting.nodes import MOST_FIXINGS, SIFTED_FOR_AN_LP, Harvest, Node, Order
+from ramp_backends.splitting.nodes import MOST_FIXINGS, MOST_RETRIES, SIFTED_FOR_AN_LP, Harvest, Node, Order
 from ramp_backends.splitting.sieve import Sieve, Sifted
 from ramp_backends.splitting.structure import Structure
 from ramp_backends.splitting.terms import Terms
@@ -20,7 +20,7 @@ from ramp_backends.splitting.terms import Terms
 _ENTRIES, _MOST_CELLS = 40_000, 128  # of a batch: cells times terms, and cells
 _FEW_CELLS = 16  # with fewer, each is halved again, as a batch has a cost of its own
 _WIDE, _NARROW, _NARROWEST = 0.1, 1e-2, 1e-4
-_FEW_TROUBLED, _MOST_REPRICINGS = 2, 6
+_FEW_TROUBLED = 2
 _MISPRICED = 4  # times what the prices' next step promises: how much better prices may yet give
 
 
@@ -87,9 +87,7 @@ class Sifter:
         helps = (sifted.values + mispriced >= cutoff) & (missed + mispriced > 0.02 * (cutoff - sifted.bounds))
         if len(self._terms.quotas.limits) and self._terms.whole:
             # Prices that suit a wide cell's relaxation make its point look better than it is.
-            helps = (
-                (cells.width > _WIDE) & np.isfinite(sifted.bounds) | helps | (missed > 0.3 * (cutoff - sifted.bounds))
-            )
+            helps |= np.isfinite(sifted.bounds) & ((cells.width > _WIDE) | (missed > 0.3 * (cutoff - sifted.bounds)))
         return np.asarray(narrow | ~helps)
 
     def _parts(self, cells: Cell, errors: Floats, waiting: int) -> tuple[Cell, Integers]:
@@ -143,9 +141,9 @@ class Sifter:
                 stack += self._branches(
                     replace(node, guess=guesses[i]), sifted.points[i], undecided[i], lower[i], upper[i]
                 )
-            elif node.repriced < _MOST_REPRICINGS and np.any(np.abs(moved[1][i]) > 0.02 * prices[i]):
-                stack.append(replace(node, guess=guesses[i], repriced=node.repriced + 1))
+            elif node.retries < MOST_RETRIES and np.any(np.abs(moved[1][i]) > 0.02 * prices[i]):
+                stack.append(replace(node, guess=guesses[i], retries=node.retries + 1))
             elif harvest.points:  # the new point's cutoff may be all that it needs
                 stack.append(node)
             else:
-                stack.insert(0, replace(node, sifted=True))
+                stack.insert(0, replace(node, sifted=True, retries=0))
