@@ -33,6 +33,12 @@ def _objective_scale(program: Program) -> float:
     return 1 + math.pi / 1000 if program.cost[~program.integer].any() else 1.0
 
 
+def _has_knapsack(program: Program) -> bool:
+    """CBC drops a whole node whose integer point meets such a row when scaled, but just breaks it as written."""
+    rows = program.rows
+    return bool(np.any((rows.largest > 10) & (rows.sizes @ ~program.integer == 0)))
+
+
 def _configure(model: Any, program: Program, settings: Settings, scale: float) -> None:
     whole = {
         cbc.INT_PARAM_THREADS: settings.threads if settings.threads and settings.threads > 1 else 0,
@@ -55,7 +61,10 @@ def _configure(model: Any, program: Program, settings: Settings, scale: float) -
         cbc.Cbc_setCutoff(model, (settings.cutoff - program.offset) * scale)
     # Only the log tells what became of the start and the options.
     cbc.Cbc_setLogLevel(model, int(settings.verbose or settings.start is not None or bool(settings.options)))
-    for name, value in settings.overriding(_LIGHT if settings.light else {}).items():
+    chosen = (_LIGHT if settings.light else {}) | ({"scaling": "off"} if _has_knapsack(program) else {})
+    if program.least_coefficient < 1e-4:  # or a small cost on a wide column is taken for none
+        chosen["dualTolerance"] = "1e-9"
+    for name, value in settings.overriding(chosen).items():
         cbc.Cbc_setParameter(model, name.encode(), str(value).encode())
 
 
