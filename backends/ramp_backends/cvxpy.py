@@ -19,6 +19,12 @@ from ramp_backends.program import Floats, Program
 
 _WITH_ADAPTER = ("SCIP", "HIGHS", "GUROBI", "CPLEX")
 _PRECISE = {"eps_abs": 1e-9, "eps_rel": 1e-9}  # the first-order solvers stop far too early to give a bound
+# Clarabel aims for a vertex's precision, and its usual one still counts as solved.
+_CLARABEL = {
+    f"{prefix}tol_{name}": tolerance
+    for prefix, tolerance in (("", 1e-12), ("reduced_", 1e-8))
+    for name in ("gap_abs", "gap_rel", "feas")
+}
 _STOPS = {
     cp.OPTIMAL: Stop.GAP,
     cp.INFEASIBLE: Stop.INFEASIBLE,
@@ -79,7 +85,7 @@ def _options(solver: str, program: Program, settings: Settings) -> dict[str, Any
     if solver not in _WITH_ADAPTER:
         seconds = max(settings.seconds_left(), 1e-6)
         known = {
-            "CLARABEL": {"time_limit": seconds, "max_threads": settings.threads or 0},
+            "CLARABEL": _CLARABEL | {"time_limit": seconds, "max_threads": settings.threads or 0},
             "OSQP": _PRECISE | {"time_limit": seconds},
             "SCS": _PRECISE | {"time_limit_secs": seconds},
         }
@@ -130,8 +136,9 @@ def _run(problem: Any, solver: str, program: Program, settings: Settings, monito
     return known, chain.invert(raw, inverse)
 
 
-def _from_status(solution: Any, settings: Settings) -> Outcome:
-    stop = _STOPS.get(solution.status, Stop.PRECISION)
+def _from_status(solution: Any, solver: str, settings: Settings) -> Outcome:
+    near_enough = solver == "CLARABEL" and solution.status == cp.OPTIMAL_INACCURATE
+    stop = Stop.GAP if near_enough else _STOPS.get(solution.status, Stop.PRECISION)
     if stop in (Stop.OTHER, Stop.PRECISION) and settings.seconds_left() == 0:
         stop = Stop.TIME_LIMIT
     return Outcome(stop, solution.status, bound=float(solution.opt_val) if stop is Stop.GAP else -math.inf)
@@ -146,7 +153,7 @@ def solve(program: Program, settings: Settings, monitor: Monitor, solver: str | 
     if settings.start is not None:
         statement.x.project_and_assign(settings.start)
     known, solution = _run(statement.problem, solver, program, settings, monitor)
-    outcome: Outcome = known or _from_status(solution, settings)
+    outcome: Outcome = known or _from_status(solution, solver, settings)
     if solution is not None and (point := solution.primal_vars.get(statement.x.id)) is not None:
         x = np.ravel(point).astype(np.float64)
         priced = outcome.stop is Stop.GAP and not integer and solver != "SCIP"
