@@ -14,7 +14,7 @@ _FEW_ENTRIES = 100  # beyond these and half of the matrix, a load is quicker, an
 
 
 def _differences(old: NDArray[Any], new: NDArray[Any]) -> Integers:
-    return _NONE if old is new else np.flatnonzero(np.not_equal(old, new[: len(old)]))
+    return _NONE if old is new else np.flatnonzero(old != new[: len(old)])
 
 
 def _either(old: Program | Rows, new: Program | Rows) -> Integers:
@@ -22,7 +22,7 @@ def _either(old: Program | Rows, new: Program | Rows) -> Integers:
     if old.lower is new.lower and old.upper is new.upper:
         return _NONE
     size = len(old.lower)
-    return ((old.lower != new.lower[:size]) | (old.upper != new.upper[:size])).nonzero()[0]
+    return np.flatnonzero((old.lower != new.lower[:size]) | (old.upper != new.upper[:size]))
 
 
 def _begins(old: NDArray[Any], new: NDArray[Any]) -> bool:

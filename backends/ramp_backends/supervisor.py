@@ -20,7 +20,7 @@ from importlib import import_module
 from typing import IO, Any, NoReturn, cast
 
 _ENDED = object()
-_AT_ONCE = 2**16  # bytes that a pipe takes without a reader, on Linux
+_AT_ONCE = 2**15 if sys.platform == "linux" else 2**11  # bytes that a pipe surely takes without a reader
 
 
 class WorkerEnded(Exception):
