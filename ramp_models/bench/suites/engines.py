@@ -21,7 +21,7 @@ from ramp_models.bench.suites.study import Scope, Study
 from ramp_models.bench.tables import Table
 
 LOSSES = hand_written.sparse_ramp, hand_written.widest_count, hand_written.elastic_psi
-CLASSICS = {hand_written.knapsack: (40, 5), hand_written.assignment: (40, 5), hand_written.facility_location: (40, 12)}
+CLASSICS = {hand_written.knapsack: (30, 5), hand_written.assignment: (40, 5), hand_written.facility_location: (40, 12)}
 
 
 def _written(write: Callable[[int, int, int], rm.Model], n: int, d: int) -> Instance:
