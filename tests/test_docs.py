@@ -1,11 +1,14 @@
-"""The manual's examples run, page by page."""
+"""The manual's examples run, page by page, and each public parameter is in its docstring."""
 
+import inspect
 import re
 import subprocess
 import sys
 from pathlib import Path
 
 import pytest
+
+import ramp_models as rm
 
 ROOT = Path(__file__).parent.parent
 EXAMPLES = {
@@ -30,6 +33,26 @@ def test_a_guide_is_short_and_runs_on_two_engines(page, backend):
     code, changes = re.subn(r'^backend = ".*"$', f"backend = {backend!r}", EXAMPLES[page], flags=re.MULTILINE)
     assert changes == 1
     exec(code, {})
+
+
+def public_callables():
+    """Functions, the classes that users construct, and the methods of the modelling layer."""
+    for module in (rm, rm.data, rm.bench):
+        for name in set(module.__all__) - {"Dataset", "Problem", "Progress", "Result", "Scaling", "Solution", "Status"}:
+            if callable(public := getattr(module, name)) and not hasattr(public, "with_traceback"):
+                yield public
+    for owner in (rm.Model, rm.Solver, rm.Result):
+        yield from (method for name, method in inspect.getmembers(owner, inspect.isfunction) if name[0] != "_")
+
+
+def test_each_public_parameter_is_in_its_docstring():
+    missing = [
+        f"{public.__qualname__}({name})"
+        for public in public_callables()
+        for name in inspect.signature(public).parameters
+        if name != "self" and not re.search(rf"\b{name}\b", public.__doc__ or "")
+    ]
+    assert not missing
 
 
 def test_ci_runs_the_readmes_test_command():

@@ -48,7 +48,7 @@ class Solver:
         return result
 
     def ranges(self, expression: Operand, *, cutoff: float | None = None) -> tuple[Floats, Floats]:
-        """As `rm.ranges`, on this solver's engine."""
+        """As `rm.ranges` of `expression` under `cutoff`, on this solver's engine."""
         held, program = self._held(), self.model.compile()
         matrix, constant = self.model.coefficients(expression)
         level = math.inf if cutoff is None else checked_cutoff(cutoff, self.model.sense) or 0.0
