@@ -1,6 +1,6 @@
 """Models of many switched rows on few shared columns, in every shape that splitting must read rightly.
 
-No enumeration reaches them. They are checked against engines that get the rows as written, as indicators.
+No enumeration reaches them. They are checked against engines that get the rows as written.
 """
 
 import numpy as np
@@ -57,18 +57,22 @@ def _rows(random, model, scores, y, targets, slack, off):
         pick(random, ["margin", "margin", "margin", "band", "band", "equation", "two steps", "either side"]),
         len(y),
     )
-    if kind == "band":
-        model.require(scores - targets <= 0.5 + slack, unless=off)
-        model.require(targets - scores <= 0.5 + slack, unless=off)
-    elif kind == "equation":
-        model.require(scores + y * slack == np.round(targets), unless=off)
-    else:
-        model.require(y * scores + slack >= 1, unless=off)
+    big_m = pick(random, [None, None, None, 2.5, 20, random.integers(3, 200, n)])
+
+    def not_negative(excess, unless):
+        """An M that is written into the row is part of the model, even where it is too small."""
+        model.require(excess >= 0, unless) if big_m is None else model.require(excess + big_m * unless >= 0)
+
+    for sign in (1, -1) if kind in ("band", "equation") else ():
+        residuals = scores - targets if kind == "band" else scores + y * slack - np.round(targets)
+        not_negative(sign * residuals + (0.5 + slack if kind == "band" else 0), off)
+    if kind not in ("band", "equation"):
+        not_negative(y * scores + slack - 1, off)
     if kind == "either side":
-        model.require(y * scores - slack <= pick(random, [-1, 0, 1]), unless=1 - off)
+        not_negative(pick(random, [-1, 0, 1]) - y * scores + slack, 1 - off)
     if kind == "two steps":
-        model.require(y * scores + pick(random, [0, slack]) >= -1, unless=model.binary("far", n))
-    return model["far"].sum() if "far" in model else 0, kind
+        not_negative(y * scores + pick(random, [0, slack]) + 1, model.binary("far", n))
+    return model["far"].sum() if "far" in model else 0, kind + ("" if big_m is None else " big-M")
 
 
 def _coupling(random, model, z):
