@@ -26,7 +26,8 @@ from ramp_models.search.cell_kernel import (
 from ramp_models.search.dive import Tally, going
 from ramp_models.search.ramp_blocks import SHRINKAGE, Blocks, block_at, envelopes, fold, margin_ranges
 
-_STEPS, _PRIMAL_DAMPING, _PRICE_SWEEPS = 10, 4.0, 3  # these only affect speed
+_STEPS, _PRIMAL_DAMPING, _PRICE_SWEEPS = 7, 4.0, 3  # these only affect speed
+_HOPE = 0.3  # the steps end once the relaxation's value is this share of the bound's shortfall above the cutoff
 
 
 @state
@@ -232,9 +233,9 @@ def _examine(search: Ramps, node: Floats, tally: Tally) -> None:
         relaxed = _dual_step(search, block, search.ahead) / search.ahead[last] + _smooth_part(
             search, depth, search.ahead
         )
-        if constant + lost + relaxed < tally.cutoff:  # no multipliers can prune this cell
+        if constant + lost + relaxed < tally.cutoff + _HOPE * (tally.cutoff - bound):
             break
-    if node[0] < tally.cutoff:
+    if node[0] < tally.cutoff and tally.nodes % 3 == 1:
         _notice_plane(search, depth, point, tally)
 
 
