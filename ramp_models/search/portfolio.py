@@ -24,8 +24,9 @@ from ramp_models.search.rungs import CutoffLadder
 from ramp_models.search.tree import Tree
 
 _QUIET = 3e8  # work that the proof has to itself
-_TOLL = 0.1  # the bounds' work for each unit of the proof's
+_TOLL = 0.08  # the bounds' work for each unit of the proof's
 _MOST_TOLL = 40  # the same, where the proof is out of reach
+_NEAR = 0.93  # of the cutoff: beyond it the bounds have little to add, and a proof is likelier than foreseen
 _FAR_OFF = 1e10  # the work of a proof beyond which more than ladders are tried
 _SHARES = (1.0, 1 / 14, 1 / 60, 1 / 200)  # of the bounds' work, by rank
 _TRIAL, _LONGEST_TRIAL = 0.011, 4e8  # the share, and the work, that each method gets before its rank counts
@@ -146,6 +147,8 @@ class Portfolio:
         bounding = self.work - proving
         foreseen = min(self._ladders, key=lambda ladder: (ladder.work < 2e6, ladder.proof_work)).proof_work
         foreseen = min(foreseen, self.trees[0].search.foreseen)
+        if self._far_off and max(method.bound for method in self._bounds.raisers) > _NEAR * self._goal.cutoff:
+            foreseen, horizon = proving, math.inf  # which leaves them only the toll
         # The clock steers only a run that it is going to cut short, so that the others repeat.
         cut_short = max(foreseen - proving, proving / 3) > 1.5 * horizon
         # The guess can be ten times too high, so only a far larger one lifts the toll.

@@ -75,3 +75,10 @@ def test_an_extended_model_gets_rank_cuts_and_keeps_its_optimum(monkeypatch):
     result = rm.solve(model, backend="highs", start=None)
     assert "rank cuts" in result.steps
     assert (result.status, result.objective) == ("optimal", pytest.approx(best.objective, rel=1e-4))
+
+
+def test_annealing_goes_on_beside_the_bounds_and_is_held_to_its_share():
+    incumbent = FramedIncumbent(OUT_OF_REACH["hard-margin"](), Ledger("native"))
+    search = NativeSearch(incumbent, Settings(threads=1, node_limit=2**30), heuristic=True, only=None)
+    search.run(most_work=2e8)
+    assert 0.02 < search._companion.annealing.work / search._work < 0.2
