@@ -50,6 +50,7 @@ def test_objectives_worked_by_hand():
         (lambda: rm.RampLoss(X, Y).restricted([[1, 2, 3]], 0), "need 4 columns"),
         (lambda: rm.RampLoss(X, Y).restricted([[1, 2, 3, np.nan]], 0), "NaN"),
         (lambda: rm.LinearSeparation(X, Y).restricted([[1, 0, 0, 0]], 1), "sides of 0"),
+        (lambda: rm.ramp_path(X, Y, 3), "Cs must be a list"),
         (lambda: rm.heuristic(rm.RampLoss(X, Y), effort="low"), "'full' or 'quick'"),
         (lambda: rm.heuristic(rm.RampLoss(X, Y), start=[1, 2, 3]), "a Hyperplane"),
     ],
@@ -90,12 +91,13 @@ def lsp_on(problem, points):
     return rm.LinearSeparation(problem.X[points], problem.y[points], weights=problem.weights[points])
 
 
-def test_textbook_models_agree_with_enumeration(engine):
+def test_textbook_and_tight_models_agree_with_enumeration(engine):
     random = np.random.default_rng(list(engine.encode()))
-    for seed in random.choice(60, 6):
+    for seed in random.choice(60, 4):
         problem = mixed_problem(seed, n=7)
-        result = rm.solve(problem, backend=engine, formulation="textbook", start=None)
-        assert_proved(result, problem, optimum(problem))
+        best = optimum(problem)
+        assert_proved(rm.solve(problem, backend=engine, formulation="textbook", start=None), problem, best)
+        assert_proved(rm.solve(problem, backend=engine), problem, best)
 
 
 def test_one_big_m_for_each_point_works_under_a_budget():

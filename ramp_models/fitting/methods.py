@@ -67,9 +67,9 @@ def heuristic(
         time_limit: in seconds.
         on_incumbent: called with a `Progress` at each better solution.
         on_progress: the same, and also called as a matheuristic's bound rises.
-        options: the method's own. Descent takes `effort`, which is `"full"` or `"quick"`, and for a `Model` or your
-            own problem `backend` and its `options`. The matheuristics take `backend` and `big_m`, and `"reduced-svm"`
-            also `lsp_time_limit` and the mask `kept`. `"vns"` takes `shells` and `sweeps`.
+        options: the method's own. Descent takes `effort`, which is `"full"` or `"quick"`. For a `Model` or your own
+            problem they are instead `backend` and its `options`. The matheuristics take `backend` and `big_m`, and
+            `"reduced-svm"` also `lsp_time_limit` and the mask `kept`. `"vns"` takes `shells` and `sweeps`.
     """
     if (known := library_problem(problem)) is None:
         if method not in ("auto", "descent"):

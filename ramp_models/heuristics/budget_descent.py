@@ -135,7 +135,12 @@ class BudgetDescent:
         problem = self._problem
         small = problem.n <= FEW_POINTS and problem.X.size <= 100_000 and not self._quick
         share = min(problem.d / self._size, 6)
-        return int(min(share * (16 if small else 2.5), math.comb(problem.d, min(self._size, 10))))
+        return int(
+            min(
+                share * (16 if small else 2.5 if problem.n <= 20_000 else 1.7),
+                math.comb(problem.d, min(self._size, 10)),
+            )
+        )
 
     def begin(self) -> None:
         if (plane := self._problem.feasible_plane()) is not None:

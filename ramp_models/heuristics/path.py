@@ -34,9 +34,9 @@ def path(
     from ramp_models.heuristics.sweep import planes_along
 
     clock = Ledger("descent", time_limit)
+    if Cs is not None and (np.ndim(Cs) != 1 or not len(Cs)):
+        raise ValueError(f"Cs must be a list of at least one value, not {Cs!r}")
     grid = [checked_positive("C", C) for C in (DEFAULT_CS if Cs is None else Cs)]
-    if not grid:
-        raise ValueError("Cs must hold at least one value")
     penalties, places = np.unique(grid, return_inverse=True)
     frame = Frame.of(problem.replace(C=penalties[-1]))
     planes = planes_along(frame.problem, penalties * frame.factor, clock, seed, is_quick(effort))

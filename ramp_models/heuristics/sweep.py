@@ -19,7 +19,7 @@ from ramp_models.ledger import Ledger
 from ramp_models.problems import MarginProblem, Separation
 from ramp_models.problems.frame import Frame
 
-_SEARCHED = 6  # values of C at which supports are searched
+_SEARCHED = 6  # values of C at which supports are searched, and half as many in a quick sweep
 
 
 class _Pool:
@@ -88,7 +88,9 @@ def _sweep(pool: _Pool, penalties: Floats, clock: Ledger, seed: int, quick: bool
 def _sweep_supports(pool: _Pool, penalties: Floats, clock: Ledger, seed: int, quick: bool) -> None:
     """Search for supports at a few penalties, then sweep each one found."""
     supports = {}
-    for C in penalties[np.unique(np.linspace(len(penalties) - 1, 0, _SEARCHED).round().astype(int))][::-1]:
+    for C in penalties[np.unique(np.linspace(len(penalties) - 1, 0, _SEARCHED // (1 + quick)).round().astype(int))][
+        ::-1
+    ]:
         incumbent = pool.incumbent(C)
         for enough in BudgetDescent(incumbent, seed, quick).rounds():
             if enough or clock.out_of_time:
