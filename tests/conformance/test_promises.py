@@ -17,7 +17,7 @@ LATE = 1.5  # seconds after a limit or Ctrl-C
 
 def hard_problem(engine):
     """Far from provable in seconds, and within the free licences."""
-    return rm.RampLoss(*type_a(90 if find_engine(engine).licence_cap else 4000, 10, seed=1))
+    return rm.RampLoss(*type_a(85 if find_engine(engine).licence_cap else 4000, 10, seed=1))
 
 
 def test_the_objective_is_recomputed_from_the_plane(engine):
