@@ -61,14 +61,15 @@ def _keep_below(row: Floats, sign: float, level: float, lower: Floats, upper: Fl
 
 
 @inlined
-def _meets_constraints(search: Ramps, lower: Floats, upper: Floats) -> bool:
+def _meets_constraints(search: Ramps, lower: Floats, upper: Floats, cutoff: float) -> bool:
+    """Shrinks the cell. A price is dropped if its row holds throughout, or if its rounding would spoil the bound."""
     geometry, possible = search.geometry, True
     for r in range(len(search.prices)):
-        row, least = geometry.constraints[r], 0.0
-        possible &= _keep_below(row, -1.0, over_cell(geometry.constraint_blur[r], lower, upper), lower, upper)
+        row, least, blur = geometry.constraints[r], 0.0, over_cell(geometry.constraint_blur[r], lower, upper)
+        possible &= _keep_below(row, -1.0, blur, lower, upper)
         for j in range(len(row)):
             least += min(row[j] * lower[j], row[j] * upper[j])
-        if not (least < 0 and search.prices[r] < 1e300):
+        if not (least < 0 and search.prices[r] * blur < 1e-9 * cutoff * upper[-1]):
             search.prices[r] = 0.0
     return possible
 
@@ -242,13 +243,13 @@ def _examine(search: Ramps, node: Floats, tally: Tally) -> None:
 @kernel
 def explore(search: Ramps, tally: Tally) -> None:
     stack, leaves, size = search.stack, search.leaves, len(search.gradient)
-    leaves.filled[0] = 0
+    leaves.filled[0], looked_twice = 0, -1
     while going(tally, len(stack)) and leaves.filled[0] < len(leaves.nodes):
         node, twin = stack[tally.top - 1], stack[tally.top]
         lower, upper = corners(node, size)
         tally.nodes += 1
         tally.work += 100 + size * search.blocks.sizes[int(node[-1])] // 2
-        possible = node[0] < tally.cutoff and _meets_constraints(search, lower, upper)
+        possible = node[0] < tally.cutoff and _meets_constraints(search, lower, upper, tally.cutoff)
         if possible:
             _examine(search, node, tally)
         if not possible or node[0] >= tally.cutoff:
@@ -259,8 +260,11 @@ def explore(search: Ramps, tally: Tally) -> None:
             side, _, total = widest(search.geometry, lower, upper, size)
             at = (lower[side] + upper[side]) / 2
             if not (total > leaves.smallest and lower[side] < at < upper[side]):
-                set_aside(leaves, node)
-                tally.top -= 1
+                if looked_twice == tally.nodes:
+                    set_aside(leaves, node)
+                    tally.top -= 1
+                else:  # it may have shrunk since its bound was found
+                    looked_twice = tally.nodes + 1
                 continue
         copy(twin, node)
         below_first = node[1 + 2 * size + side] < at

@@ -146,7 +146,8 @@ class SupportSearch:
         sample = self._sample and self._sample.on_features(features)
         if (needed := points.without_idle_features()) is not points:
             points, sample = needed, None
-        only = self._only or ("box" if points.loss.sloped and points.d <= _SLOPED_BOXES else None)
+        boxes = points.loss.sloped and points.d <= _SLOPED_BOXES and not (sample and sample.huge.any())
+        only = self._only or ("box" if boxes else None)
         return plain_searches(points, cutoff, self._offer, only, sample)[0]
 
     def _search_support(self, dive: _Dive, node: _Node) -> None:

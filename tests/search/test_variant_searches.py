@@ -110,3 +110,8 @@ def test_wide_data_has_the_optimum_of_its_span(name):
     wide, narrow = searched(PROBLEMS[name](X @ basis.T, y), "conflict"), rm.solve(PROBLEMS[name](X, y))
     assert wide.bound <= narrow.objective
     assert name == "lsp" or (wide.status, wide.objective) == ("optimal", pytest.approx(narrow.objective, rel=1e-4))
+
+
+def test_a_cell_that_an_equation_shrinks_to_a_point_is_settled():
+    problem = mixed_problem(2077, n=34, d=4).replace(weights=np.random.default_rng(2077).lognormal(size=34))
+    assert searched(problem, "box").status == "optimal"
