@@ -91,7 +91,7 @@ def _textbook(scope: Scope) -> Iterator[Case]:
     methods = [AUTO, named_method(f"{scope.best_engine()}/textbook")]
     for source in _sources(scope, (60, 2), (60, 5)):
         variants = _variants(source, budget=int(source.tags["d"]) // 2)
-        yield from (Case(instance, methods, 3 if scope.quick else 10) for instance in variants)
+        yield from (Case(instance, methods, 3 if scope.quick else 20) for instance in variants)
 
 
 def _speed_ups(frame: pd.DataFrame, records: Sequence[Record]) -> list[Table]:
