@@ -62,9 +62,9 @@ class FeasibleSet:
     @property
     def rows(self) -> Floats:
         """All the constraints, with the bounds last, as `rows @ (w, b) >= sides`."""
-        axes = sparse.eye_array(len(self.lower), format="csr")
-        bounds = axes[np.isfinite(self.lower)].toarray(), -axes[np.isfinite(self.upper)].toarray()
-        return np.vstack([self.matrix, *bounds])
+        axes = np.arange(len(self.lower))
+        below, above = axes[np.isfinite(self.lower), None] == axes, axes[np.isfinite(self.upper), None] == axes
+        return np.vstack([self.matrix, below, 0.0 - above])
 
     @property
     def sides(self) -> Floats:

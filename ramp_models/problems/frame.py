@@ -58,7 +58,8 @@ def _power_of_two(spread: Floats) -> Floats:
 def _common(spreads: Floats) -> Floats:
     """The median for every column. Of two in the middle, the one nearer to 1."""
     varying = spreads[spreads > 0]
-    return np.full(len(spreads), np.median(varying if len(varying) % 2 else np.append(varying, 1)))
+    ordered = np.sort(varying if len(varying) % 2 else np.append(varying, 1))
+    return np.full(len(spreads), ordered[len(ordered) // 2])
 
 
 @dataclass(frozen=True)
