@@ -106,7 +106,7 @@ class Affine(Expression):
         return self.sum(axis) / self.size
 
     def dot(self, right: Any) -> "Affine":
-        return self @ right
+        return self.__matmul__(right)
 
     @property
     def T(self) -> "Affine":
