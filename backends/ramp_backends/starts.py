@@ -15,6 +15,7 @@ from ramp_backends.tracker import Tracker
 
 _FEW_NODES = 200
 _TRIAL_BOXES = (1e2, 1e4)
+_INFINITE_TO_ENGINES = 1e19  # for the M that a box gives
 
 
 def descend(
@@ -54,6 +55,8 @@ def ask_the_engine(tracker: Tracker, remote: Remote, settings: Settings) -> None
         size = reach * max(1.0, np.abs(centre).max(initial=0))
         lower, upper = np.maximum(program.lower, centre - size), np.minimum(program.upper, centre + size)
         part = tracker.part(replace(tracker.program, lower=lower, upper=upper))
+        if reach < np.inf and size * program.rows.size_range[1] > _INFINITE_TO_ENGINES:
+            return
         if tracker.x is not None:
             part.keep(tracker.x)
         try:

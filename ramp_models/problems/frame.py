@@ -19,7 +19,7 @@ _SWAMPED = 2.0**-24  # a cell this much smaller than the centre would lose half 
 
 def sampled_rows(n: int, d: int, most: int = _SAMPLE) -> slice:
     """Evenly spaced rows, few enough to hold dense."""
-    return slice(None, None, max(n // max(min(most, _SAMPLED_ENTRIES // d), 16), 1))
+    return slice(None, None, max(n // max(min(most, _SAMPLED_ENTRIES // max(d, 1)), 16), 1))
 
 
 def _median_where(ordered: Floats, chosen: np.ndarray) -> Floats:
