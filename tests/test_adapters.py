@@ -87,9 +87,10 @@ def test_the_engine_accepts_a_start_where_it_finds_nothing_alone(backend, big_m)
 )
 def test_a_limit_among_the_options_is_named_as_the_cause(backend, options, stop, cause):
     random, model = np.random.default_rng(0), rm.Model()
-    weights, z = random.uniform(20, 60, (8, 40)), model.binary("z", 40)
+    size = 16 if cause == "cutoff" else 40  # HiGHS searches to the end under its cutoff
+    weights, z = random.uniform(20, 60, (8, size)), model.binary("z", size)
     model.require(weights @ z <= weights.sum(axis=1) / 2)
-    model.minimize(-(weights.mean(axis=0) + random.uniform(0, 3, 40)) @ z)
+    model.minimize(-(weights.mean(axis=0) + random.uniform(0, 3, size)) @ z)
     result = rm.solve(model, backend=backend, options=options, threads=1)
     assert result.status in ("feasible", "no_solution")
     assert (result.stopped_by, cause in (result.reason or "")) == (stop, True), result

@@ -60,7 +60,9 @@ def under_raw_cutoff(outcome: Outcome, settings: Settings, *names: str) -> Outco
     if not given:
         return outcome
     if outcome.stop in (Stop.INFEASIBLE, Stop.INFEASIBLE_OR_UNBOUNDED) or outcome.bound > min(given):
-        return replace(outcome, stop=Stop.OTHER, limit="cutoff", bound=-np.inf, root_bound=None)
+        limited = outcome.stop in (Stop.TIME_LIMIT, Stop.NODE_LIMIT, Stop.INTERRUPT)
+        outcome = outcome if limited else replace(outcome, stop=Stop.OTHER, limit="cutoff")
+        return replace(outcome, bound=-np.inf, root_bound=None)
     return outcome
 
 
