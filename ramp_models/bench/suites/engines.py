@@ -65,18 +65,21 @@ def _form_tables(frame: pd.DataFrame, _: Sequence[Record]) -> list[Table]:
 
 
 def _resolves(scope: Scope) -> Iterator[Case]:
-    methods, size = [], (50, 100, 10) if scope.quick else (500, 1000, 100)
+    methods = []
     for engine in scope.engines(list(resolving.DIRECT)):
         methods.append(Method(engine, resolving.by_solver, backend=engine))
         methods += [Method(f"{engine}/direct", resolving.DIRECT[engine])] if engine in resolving.DIRECT else []
-    name = "LP of {} x {}, {} objectives".format(*size)
-    yield Case(Instance(name, partial(resolving.Objectives.random, *size)), methods, 60, range(1 if scope.quick else 3))
+    for size in [(50, 100, 10)] if scope.quick else [(500, columns, 100) for columns in (50, 100, 250)]:
+        name = "LP of {} x {}, {} objectives".format(*size)
+        yield Case(Instance(name, partial(resolving.Objectives.random, *size)), methods, 60)
 
 
 def _resolve_tables(frame: pd.DataFrame, _: Sequence[Record]) -> list[Table]:
-    medians = frame.reindex(columns=["method", "seconds", "sum_of_optima"]).groupby("method", sort=False).median()
-    direct = medians["seconds"].reindex(medians.index + "/direct").to_numpy()
-    rows = medians.assign(**{"times the direct calls": medians["seconds"] / direct}).reset_index()
+    runs = frame.reindex(columns=["instance", "method", "seconds", "sum_of_optima"])
+    rows = runs.groupby(["instance", "method"], sort=False).median().reset_index()
+    direct = rows.set_index(["instance", "method"])["seconds"]
+    direct = direct.reindex(list(zip(rows["instance"], rows["method"] + "/direct", strict=True)))
+    rows["times the direct calls"] = rows["seconds"] / direct.to_numpy()
     return [Table("Median seconds for all the objectives", rows.rename(columns={"sum_of_optima": "sum of optima"}))]
 
 
