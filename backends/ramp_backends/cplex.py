@@ -58,6 +58,8 @@ def parameters(program: Program, settings: Settings) -> dict[str, Any]:
         "randomseed": settings.seed,
         "mip.strategy.heuristicfreq": -int(settings.light),
         "mip.limits.cutpasses": -int(settings.light),
+        # Its search for symmetry overlooks indicator rows, and then cuts optima off.
+        "preprocessing.symmetry": 0 if program.rows.switched.any() else -1,
         "preprocessing.presolve": int(integer or not settings.light),
     }
     return settings.overriding(chosen)
@@ -93,8 +95,8 @@ class _Progress:
     def invoke(self, context: Any) -> None:
         if context.in_relaxation():
             return self._cut(context)
-        if (objective := context.get_incumbent_objective()) < self._best:
-            with suppress(CplexSolverError):  # beside quadratic rows, a point's value can be known before the point
+        with suppress(CplexSolverError):  # a point can be announced before it, or its value, can be read
+            if (objective := context.get_incumbent_objective()) < self._best:
                 self._monitor.incumbent(context.get_incumbent())
                 self._best = objective
         nodes = context.get_long_info(context.info.node_count)

@@ -79,3 +79,9 @@ def test_the_judge_catches_a_falsified_result(lie, caught):
     true = case.trials[0].run()
     assert falsehood(case, case.best, case.trials[0], true) is None
     assert caught in falsehood(case, case.best, case.trials[0], replace(true, **lie(true)))
+
+
+def test_columns_that_differ_only_in_their_indicator_rows_are_not_symmetric_to_cplex():
+    model = next(cases_of("structured", 4)).trials[0].subject
+    by_cplex, by_gurobi = (rm.solve(model, backend=name, formulation="textbook") for name in ("cplex", "gurobi"))
+    assert (by_cplex.status, by_cplex.objective) == ("optimal", pytest.approx(by_gurobi.objective, rel=2e-4))

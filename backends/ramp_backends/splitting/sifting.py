@@ -120,7 +120,8 @@ class Sifter:
             np.maximum(sifted.bounds, [node.bound for node in batch]),
             core.undecided(sifted.points, lower, upper),
         )
-        guesses = np.hstack([sifted.points, *(moved := self._next_prices(prices, steps, sifted.excess))])
+        moved = self._next_prices(prices, steps, sifted.excess)
+        guesses = np.hstack([np.where(np.isnan(sifted.points), near, sifted.points), *moved])
         mispriced = _MISPRICED * (moved[1] * sifted.excess).sum(axis=1)
         values = np.where(
             undecided.any(axis=1),
