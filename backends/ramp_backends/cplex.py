@@ -22,7 +22,7 @@ from ramp_backends.registry import CPLEX_CAP
 from ramp_backends.senses import SensedRows
 from ramp_backends.session import POOL_SIZE, Session, kinds, listed, under_raw_cutoff
 
-_SIZE_LIMIT = 1016
+_SIZE_LIMIT, _CALLBACK_ERROR = 1016, 1006
 _NUMERICAL_ERRORS = (1256, 3019)  # a singular basis, and a node's LP that could not be solved
 _CODES = {
     Stop.GAP: (1, 101, 102),
@@ -197,6 +197,9 @@ class Cplex(Session):
             outcome = self._search(program, settings, monitor) if integer else self._continuous(program, settings)
         except CplexSolverError as error:
             check_licence(error, program)
+            if error.args[2] == _CALLBACK_ERROR and monitor.cuts is not None:  # seen beside quadratic rows
+                monitor.cuts = None
+                return self.solve(program, settings, monitor)
             if error.args[2] not in _NUMERICAL_ERRORS:
                 raise
             return Outcome(Stop.PRECISION, str(error).strip())

@@ -96,7 +96,7 @@ class Newton:
             plane[:] = self.regulariser.within_bounds(plane)
         change *= step
         margins += change
-        return float((value - best) / value)
+        return float((value - best) / value) if value else 0.0
 
     def descend(
         self, plane: Floats, C: float, widths: Iterable[float], floor: float = -1.0, tolerance: float = 1e-4

@@ -1,6 +1,7 @@
 """Lp-norm separation."""
 
 import math
+from fractions import Fraction
 from typing import Any
 
 import numpy as np
@@ -8,7 +9,7 @@ from numpy.typing import ArrayLike
 
 from ramp_backends import Unsupported
 from ramp_models.algebra import Constraint, Model, Values, sum_squares
-from ramp_models.arrays import Floats
+from ramp_models.arrays import Floats, Integers
 from ramp_models.hyperplane import Hyperplane
 from ramp_models.problems.base import EPSILON, Separation, dense
 from ramp_models.problems.protocol import Formulation
@@ -16,6 +17,10 @@ from ramp_models.problems.rank import dependent_columns, typical_spreads
 from ramp_models.problems.region import Region
 
 _STEEPEST_ROW = 1e6  # for an engine, in units of the usual cut
+
+
+def _exact_score(point: Floats, plane: Hyperplane) -> float:
+    return float(sum((Fraction(x) * Fraction(w) for x, w in zip(point, plane.w, strict=True)), Fraction(plane.b)))
 
 
 class NormSeparation(Separation):
@@ -73,7 +78,12 @@ class NormSeparation(Separation):
         return self.margins(hyperplane) < 0
 
     def objective(self, hyperplane: Hyperplane) -> float:
-        violation, length = self.weights @ np.maximum(-self.margins(hyperplane), 0), self.norm(hyperplane.w)
+        margins = self.margins(hyperplane)
+        if self.weights.max() > 1e3 * self.weights.min():  # a heavy point magnifies the rounding of its margin
+            near, noise = self._near(hyperplane, margins)
+            for i in near[np.argsort(-self.weights[near] * (np.abs(margins[near]) < noise))[: 2 * self.d + 10]]:
+                margins[i] = self.y[i] * _exact_score(dense(self.X[[i]])[0], hyperplane)
+        violation, length = self.weights @ np.maximum(-margins, 0), self.norm(hyperplane.w)
         return float(violation / length) if length else math.inf
 
     def is_feasible(self, hyperplane: Hyperplane) -> bool:
@@ -97,10 +107,14 @@ class NormSeparation(Separation):
         w[np.argmax(self.usable)] = 1
         return Hyperplane(w, -float(np.median(self.X @ w)))
 
+    def _near(self, plane: Hyperplane, margins: Floats) -> tuple[Integers, Floats]:
+        """The points that are nearly on the plane, and how far rounding may move their margins."""
+        near = np.flatnonzero(np.abs(margins) <= 1e-6 * np.median(np.abs(margins[:: max(self.n // 50, 1)])))
+        return near, (self.d + 4) * EPSILON * (abs(self.X[near]) @ np.abs(plane.w) + abs(plane.b))
+
     def _clear_of_heavy_points(self, plane: Hyperplane, margins: Floats) -> Hyperplane:
         """The plane passes through some points, and the rounding of a heavy one's margin may outweigh all the rest."""
-        near = np.flatnonzero(np.abs(margins) <= 1e-6 * np.median(np.abs(margins[:: max(self.n // 50, 1)])))
-        noise = (self.d + 4) * EPSILON * (abs(self.X[near]) @ np.abs(plane.w) + abs(plane.b))
+        near, noise = self._near(plane, margins)
         risks = self.weights[near] * np.maximum(noise - margins[near], 0)
         if not risks.sum() > 1e-9 * -(self.weights @ np.minimum(margins, 0)):
             return plane

@@ -89,3 +89,11 @@ def test_wide_sparse_data_keeps_its_first_independent_columns_and_separates():
 def test_sparse_data_that_cannot_be_held_dense_is_refused():
     with pytest.raises(ValueError, match="too large for Lp separation"):
         rm.NormSeparation(sparse.eye_array(20_000, 50_000), np.arange(20_000) % 2)
+
+
+def test_a_heavy_point_within_rounding_of_the_plane_counts_in_full():
+    X, y = np.array([[1e6 + 0.1], [0], [2e6], [3e6], [-1e6]]), np.array([1, -1, 1, -1, -1])
+    problem, plane = rm.NormSeparation(X, y, weights=[1e17, 1, 1, 1, 1]), rm.Hyperplane([0.7], -0.7 * X[0, 0])
+    planes = [plane, *(rm.Hyperplane([w], -w * X[0, 0]) for w in (0.3, 0.9, 1.1))]
+    assert any(true_value(problem, plane) > 2.1e6 for plane in planes)
+    assert [problem.objective(plane) for plane in planes] == pytest.approx([true_value(problem, p) for p in planes])

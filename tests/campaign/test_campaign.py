@@ -85,3 +85,14 @@ def test_columns_that_differ_only_in_their_indicator_rows_are_not_symmetric_to_c
     model = next(cases_of("structured", 4)).trials[0].subject
     by_cplex, by_gurobi = (rm.solve(model, backend=name, formulation="textbook") for name in ("cplex", "gurobi"))
     assert (by_cplex.status, by_cplex.objective) == ("optimal", pytest.approx(by_gurobi.objective, rel=2e-4))
+
+
+@pytest.mark.parametrize(
+    ("family", "seed", "route"),
+    [("small-model", 306, "scip"), ("extended", 555, "auto"), ("extended", 798, "auto"), ("variant", 518, "highs")],
+    ids=["near ties in derived bounds", "whole weights far from 0", "a hinge loss of 0", "an M of 1e17"],
+)
+def test_cases_that_mislead_engines(family, seed, route):
+    found = [verdict for *_, verdict in judged(family, seed, route, wild_limit=5)]
+    assert found
+    assert not faults(found)

@@ -18,6 +18,8 @@ from ramp_backends.rewrites.scaling import ordinary_sizes
 LARGEST_TRUSTED_BIG_M = 1e6
 _LARGEST_CAPACITY = 1e9  # in a row whose terms cannot cancel, such as `sum x <= M z` over x >= 0
 _LARGEST_BIG_M_WITHOUT_BOX = 10
+_LARGEST_BIG_M_SENT = 1e13  # engines crash on far larger ones
+_TOO_LARGE = "a big-M of {:.3g} is beyond what the engine's tolerances can prove a bound with"
 
 
 def needed_big_m(rows: Rows, region: Region) -> Floats:
@@ -37,10 +39,13 @@ def given_big_m_suffices(program: Program, level: float) -> bool:
     return not len(rows) or bool(np.all(rows.big_m >= needed_big_m(rows, implied_region(program, level))))
 
 
-def to_big_m(program: Program, implied: Callable[[], Region], keep_indicators: bool, box: bool = False) -> Program:
+def to_big_m(
+    program: Program, implied: Callable[[], Region], keep_indicators: bool, box: bool = False, most: float = math.inf
+) -> Program:
     """Switch rows off by a multiple of their binary. `implied` gives the program's implied region, if it is needed.
 
     A derived M holds only within the implied bounds, so those are then imposed. `box` imposes them in any case.
+    An M above `most` is cut down to it, which may cut points off.
     """
     rows = program.rows
     chosen = rows.switched & ~(keep_indicators & np.isnan(rows.big_m))
@@ -56,7 +61,7 @@ def to_big_m(program: Program, implied: Callable[[], Region], keep_indicators: b
             "no valid big-M can be derived for this model's indicator rows, because their variables are unbounded. "
             "Bound the variables, give a feasible start or a big_m, or use indicators on scip, gurobi or cplex"
         )
-    amount = np.where(chosen, big_m, 0)
+    amount = np.where(chosen, np.minimum(big_m, most), 0)
     index_type = rows.matrix.indices.dtype
     ends = np.concatenate([[0], np.cumsum(chosen)]).astype(index_type)
     entries = np.where(rows.when, -amount, amount)[chosen], rows.switch[chosen].astype(index_type), ends
@@ -132,7 +137,7 @@ class BigM(Rewrite):
             return None
         big_m, cancelling = _big_m_in_effect(program)
         if np.any(big_m > np.where(cancelling, LARGEST_TRUSTED_BIG_M, _LARGEST_CAPACITY)):
-            return f"a big-M of {big_m.max():.3g} is beyond what the engine's tolerances can prove a bound with"
+            return _TOO_LARGE.format(big_m.max())
         if free and np.any(big_m[cancelling] > _LARGEST_BIG_M_WITHOUT_BOX):
             return f"{self._engine.name} gives false bounds on big-M models with free variables: bound them"
         return None
@@ -142,10 +147,12 @@ class BigM(Rewrite):
         # An epigraph over unbounded variables leaves a spatial search nothing to close in on.
         epigraph = program.squares.any() and Feature.QUADRATIC_OBJECTIVE not in features
         box = self._engine.needs_box or (epigraph and np.isnan(program.rows.big_m[program.rows.switched]).any())
-        lowered = to_big_m(program, lambda: job.region, Feature.INDICATORS in features, bool(box))
+        lowered = to_big_m(program, lambda: job.region, Feature.INDICATORS in features, bool(box), _LARGEST_BIG_M_SENT)
         if (rewritten := program.rows.switched & ~lowered.rows.switched).any():
             given = np.isfinite(program.rows.big_m[rewritten]).all()
             step = "indicators to the given big-M" if given else "indicators to a derived big-M"
             job = job.after(step, big_m=float(lowered.rows.big_m[rewritten].max()))
         job, doubt = replace(job, program=lowered), self._doubt(lowered)
+        if job.big_m > _LARGEST_BIG_M_SENT:
+            doubt = _TOO_LARGE.format(job.big_m)
         return job.assuming(Unfounded(doubt)) if doubt else job

@@ -70,7 +70,8 @@ class Region:
         column, value, limit = self._limits(rows, optimistic=True)
         # The ellipsoid's extreme need not have a squared column at its bound, so its own term cannot be taken out.
         limit[(self.squares[column] > 0) & np.isfinite(self.budget)] = np.nan
-        limit -= np.sign(value) * 1e-9 * (1 + np.where(np.isinf(limit), 0, np.abs(limit)))
+        # A margin near the engines' own tolerances would make near ties, on which their presolving errs.
+        limit -= np.sign(value) * (1e-12 + 1e-4 * np.where(np.isinf(limit), 0, np.abs(limit)))
         np.fmax.at(self.lower, column[value > 0], limit[value > 0])
         np.fmin.at(self.upper, column[value < 0], limit[value < 0])
 

@@ -9,6 +9,7 @@ from ramp_backends.program import Floats, Rows
 from ramp_backends.registry import Engine, Feature
 from ramp_backends.rewrites.base import Job, Rewrite
 from ramp_backends.rewrites.big_m import BigM
+from ramp_backends.rewrites.centring import Centre
 from ramp_backends.rewrites.objective import CutoffRow, Epigraph, ScaleObjective
 from ramp_backends.rewrites.piecewise import Chords, Tangents
 from ramp_backends.rewrites.scaling import HugeEntries, Rescale
@@ -27,7 +28,7 @@ class Lowering:
     def __init__(self, engine: Engine) -> None:
         self.engine = engine
         self.objective, self.tangents = ScaleObjective(), Tangents(engine)
-        numbers = [Covers(), Settle(), Rescale(), HugeEntries(), Settle(), self.objective]
+        numbers = [Covers(), Settle(), Centre(), Rescale(), HugeEntries(), Settle(), self.objective]
         features = [BigM(engine), Chords(engine), Epigraph(engine), self.tangents, CutoffRow(engine), Settle()]
         self._chain: list[Rewrite] = [*numbers, *features]
         self._applied: list[Rewrite] = []
