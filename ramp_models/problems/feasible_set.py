@@ -119,6 +119,11 @@ class FeasibleSet:
     def _rounding(self, plane: Floats) -> Floats:
         return np.asarray(_ROUNDING * (np.abs(self.matrix) @ np.abs(plane) + np.abs(self.floors)))
 
+    def error(self, plane: Floats) -> float:
+        """The most by which a row may really fail, as a share of the size of its terms."""
+        terms = np.abs(self.matrix) @ np.abs(plane) + np.abs(self.floors)
+        return float(np.max((self.floors - self.matrix @ plane + 1e-15 * terms) / np.maximum(terms, 1e-300), initial=0))
+
     def holds(self, plane: Floats) -> bool:
         """Exactly for the bounds and the budget, and within rounding for the rows."""
         if self.max_features is not None and np.count_nonzero(plane[:-1]) > self.max_features:

@@ -155,7 +155,16 @@ class MarginProblem(Separation):
 
     def is_feasible(self, hyperplane: Hyperplane) -> bool:
         allowed = self.feasible_set
-        return super().is_feasible(hyperplane) and (allowed.is_everything or allowed.holds(hyperplane.vector))
+        if not (feasible := super().is_feasible(hyperplane)) or allowed.is_everything:
+            return feasible
+        return allowed.holds(hyperplane.vector) and not (self.loss.scale_free and self._leans_on_rounding(hyperplane))
+
+    def _leans_on_rounding(self, hyperplane: Hyperplane) -> bool:
+        """Any positive margin is right to a count, so a row's last digits could be what makes one so."""
+        if not (error := self.feasible_set.error(hyperplane.vector)):
+            return False
+        margins, terms = self.margins(hyperplane), abs(self.X) @ np.abs(hyperplane.w) + abs(hyperplane.b)
+        return bool(np.any((margins > 0) & (margins < 100 * error * terms)))
 
     def feasible_plane(self) -> Hyperplane | None:
         allowed, trivial = self.feasible_set, self.trivial_plane()

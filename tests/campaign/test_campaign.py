@@ -89,10 +89,17 @@ def test_columns_that_differ_only_in_their_indicator_rows_are_not_symmetric_to_c
 
 @pytest.mark.parametrize(
     ("family", "seed", "route"),
-    [("small-model", 306, "scip"), ("extended", 555, "auto"), ("extended", 798, "auto"), ("variant", 518, "highs")],
-    ids=["near ties in derived bounds", "whole weights far from 0", "a hinge loss of 0", "an M of 1e17"],
+    [
+        pytest.param("small-model", 306, "scip", id="near ties in derived bounds"),
+        pytest.param("extended", 555, "auto", id="whole weights far from 0"),
+        pytest.param("extended", 798, "auto", id="a hinge loss of 0"),
+        pytest.param("extended", 10000857, "cut short", id="a far limit beside indicators"),
+        pytest.param("variant", 518, "highs", id="an M of 1e17"),
+        pytest.param("generated-rows", 1133, "cuts", id="a ray that leaks through a huge coefficient"),
+        pytest.param("variant", 10000695, "auto", id="a count that leans on a row's rounding"),
+    ],
 )
-def test_cases_that_mislead_engines(family, seed, route):
+def test_cases_at_the_edge_of_a_tolerance(family, seed, route):
     found = [verdict for *_, verdict in judged(family, seed, route, wild_limit=5)]
     assert found
     assert not faults(found)

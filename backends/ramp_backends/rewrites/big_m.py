@@ -19,6 +19,7 @@ LARGEST_TRUSTED_BIG_M = 1e6
 _LARGEST_CAPACITY = 1e9  # in a row whose terms cannot cancel, such as `sum x <= M z` over x >= 0
 _LARGEST_BIG_M_WITHOUT_BOX = 10
 _LARGEST_BIG_M_SENT = 1e13  # engines crash on far larger ones
+_FAR = 1e11
 _TOO_LARGE = "a big-M of {:.3g} is beyond what the engine's tolerances can prove a bound with"
 
 
@@ -122,6 +123,20 @@ def _big_m_in_effect(program: Program) -> tuple[Floats, np.ndarray]:
     return np.abs(big_m) / np.maximum(ordinary_sizes(engaged, ~program.integer), 1e-300), signs[0] * signs[1] > 0
 
 
+def _without_far_limits(program: Program) -> Program:
+    """A relaxation. Engines make their own M from such limits, and then err. One that the objective seeks stays."""
+    rows, reach = program.rows, _FAR * program.rows.largest
+    lower = np.where((program.lower < -_FAR) & (program.cost <= 0), -np.inf, program.lower)
+    upper = np.where((program.upper > _FAR) & (program.cost >= 0), np.inf, program.upper)
+    if np.any(
+        (below := (rows.lower < -reach) & np.isfinite(rows.lower))
+        | (above := (rows.upper > reach) & np.isfinite(rows.upper))
+    ):
+        rows = replace(rows, lower=np.where(below, -np.inf, rows.lower), upper=np.where(above, np.inf, rows.upper))
+        rows = rows[np.isfinite(rows.lower) | np.isfinite(rows.upper)]
+    return replace(program, lower=lower, upper=upper, rows=rows)
+
+
 class BigM(Rewrite):
     """It also judges whether the engine can be believed on the rows that result, and on those written by hand."""
 
@@ -152,6 +167,7 @@ class BigM(Rewrite):
             given = np.isfinite(program.rows.big_m[rewritten]).all()
             step = "indicators to the given big-M" if given else "indicators to a derived big-M"
             job = job.after(step, big_m=float(lowered.rows.big_m[rewritten].max()))
+        lowered = _without_far_limits(lowered) if lowered.rows.switched.any() else lowered
         job, doubt = replace(job, program=lowered), self._doubt(lowered)
         if job.big_m > _LARGEST_BIG_M_SENT:
             doubt = _TOO_LARGE.format(job.big_m)
