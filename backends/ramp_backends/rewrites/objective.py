@@ -46,7 +46,9 @@ class Tolerances:
         return capped is self.program and suitable_scale(capped, value) <= 64 * self.scale
 
     def allows(self, value: float, best: float) -> float:
-        return value if self.hold_for(best if best < math.inf else value) else -math.inf
+        if not self.hold_for(best if best < math.inf else value):
+            return -math.inf
+        return value if self.hold_for(value) else value - 1e-3 / self.scale  # it is far below the best point's value
 
 
 class ScaleObjective(Rewrite):
