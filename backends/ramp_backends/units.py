@@ -57,6 +57,11 @@ def _without_vanishing(program: Program, units: Floats) -> Floats:
     hidden = (costs > 0) & (costs < 1e-7 * costs.max(initial=0)) & (np.abs(program.cheapest()) > 1e9 * units)
     for row in program.quadratic_rows:
         hidden[row.columns] |= (row.weights * units[row.columns] ** 2 < 1e-8 * row.size) & (not row.convex)
+    matrix, sizes = program.rows.matrix, program.rows.sizes.data
+    whole = np.repeat(per_row(matrix, np.maximum, sizes * program.integer[matrix.indices], 0.0), np.diff(matrix.indptr))
+    hidden[matrix.indices[(sizes * units[matrix.indices] < 1e-7 * np.minimum(whole, 1)) & (sizes > 1e-7 * whole)]] = (
+        True
+    )
     return np.where(hidden & (units < TINY_UNIT), 1, units)
 
 
