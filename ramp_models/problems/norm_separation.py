@@ -1,7 +1,6 @@
 """Lp-norm separation."""
 
 import math
-from fractions import Fraction
 from typing import Any
 
 import numpy as np
@@ -12,15 +11,12 @@ from ramp_models.algebra import Constraint, Model, Values, sum_squares
 from ramp_models.arrays import Floats, Integers
 from ramp_models.hyperplane import Hyperplane
 from ramp_models.problems.base import EPSILON, Separation, dense
+from ramp_models.problems.compensated import decision_values
 from ramp_models.problems.protocol import Formulation
 from ramp_models.problems.rank import dependent_columns, typical_spreads
 from ramp_models.problems.region import Region
 
 _STEEPEST_ROW = 1e6  # for an engine, in units of the usual cut
-
-
-def _exact_score(point: Floats, plane: Hyperplane) -> float:
-    return float(sum((Fraction(x) * Fraction(w) for x, w in zip(point, plane.w, strict=True)), Fraction(plane.b)))
 
 
 class NormSeparation(Separation):
@@ -81,8 +77,8 @@ class NormSeparation(Separation):
         margins = self.margins(hyperplane)
         if self.weights.max() > 1e3 * self.weights.min():  # a heavy point magnifies the rounding of its margin
             near, noise = self._near(hyperplane, margins)
-            for i in near[np.argsort(-self.weights[near] * (np.abs(margins[near]) < noise))[: 2 * self.d + 10]]:
-                margins[i] = self.y[i] * _exact_score(dense(self.X[[i]])[0], hyperplane)
+            near = near[np.abs(margins[near]) < noise]
+            margins[near] = self.y[near] * decision_values(dense(self.X[near]), hyperplane.w, hyperplane.b)
         violation, length = self.weights @ np.maximum(-margins, 0), self.norm(hyperplane.w)
         return float(violation / length) if length else math.inf
 

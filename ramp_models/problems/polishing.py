@@ -131,4 +131,7 @@ def _mended(problem: "MarginProblem", plane: Hyperplane) -> Hyperplane:
     plane = _clear_of_huge_points(problem, plane)
     if problem.loss.scale_free:
         return _clear_of_every_point(problem, plane)
-    return plane if problem.loss.sloped else _at_margin_one(problem, plane)
+    # A loss that jumps at margin 1, or a heavy point's slope, magnifies the rounding there.
+    noise = EPSILON * (problem.largest_cell * np.abs(plane.w).sum() + abs(plane.b))
+    delicate = not problem.loss.sloped or problem.costs.max() * noise > 1e-7 * problem.penalty_term.value(plane.w) > 0
+    return _at_margin_one(problem, plane) if delicate else plane
