@@ -23,12 +23,14 @@ def suitable_scale(program: Program, best: float) -> float:
 
 def with_capped_costs(program: Program, best: float, multiple: float) -> Program:
     """A relaxation for a small optimum beside huge costs, where a tolerance times a cost would exceed the gap."""
-    if best == 0 or not program.cost.max(initial=0) > multiple * abs(best):
+    if best == 0 or not np.abs(program.cost).max(initial=0) > multiple * abs(best):
         return program
-    most = multiple * max(abs(best), best - program.least_objective())
-    if not np.any(capped := (program.lower == 0) & (program.cost > most)):
+    most, cheapest = multiple * max(abs(best), best - program.least_objective()), program.cheapest()
+    if not np.any(capped := np.isfinite(cheapest) & (program.squares == 0) & (np.abs(program.cost) > most)):
         return program
-    return replace(program, cost=np.where(capped, most, program.cost))
+    cost = np.where(capped, np.sign(program.cost) * most, program.cost)  # for each step away from the cheapest bound
+    offset = math.fsum([program.offset, *program.cost[capped] * cheapest[capped], *-cost[capped] * cheapest[capped]])
+    return replace(program, cost=cost, offset=offset)
 
 
 @dataclass(frozen=True)
