@@ -92,6 +92,8 @@ def parameters(program: Program, settings: Settings) -> dict[str, Any]:
         "Seed": settings.seed,
         "Heuristics": 0.0 if settings.light else 0.05,
         "Cuts": 0 if settings.light else _AUTOMATIC,
+        # Beside far larger costs, those reductions take a small one for 0 and cut the optimum off.
+        "DualReductions": int(not tree or program.largest_coefficient < 1e5 * program.least_coefficient),
         "Presolve": 0 if settings.light and not tree else _AUTOMATIC,
     }
     return {name: value for name, value in settings.overriding(chosen).items() if not _precedes_start(name)}
