@@ -98,6 +98,7 @@ def test_columns_that_differ_only_in_their_indicator_rows_are_not_symmetric_to_c
         pytest.param("extended-lp", 20000947, "scip", id="a unit that hides a link to a binary"),
         pytest.param("plain", 20001217, "search", id="a heavy point a rounding error below margin 1"),
         pytest.param("by-hand", 20001430, "gurobi", id="huge costs of either sign"),
+        pytest.param("by-hand", 20002195, "tight, cplex", id="splitting on nearly dependent columns"),
         pytest.param("variant", 518, "highs", id="an M of 1e17"),
         pytest.param("generated-rows", 1133, "cuts", id="a ray that leaks through a huge coefficient"),
         pytest.param("variant", 10000695, "auto", id="a count that leans on a row's rounding"),

@@ -97,7 +97,10 @@ class Relaxation:
         self._order = matrix.data.astype(np.intp)
         self._row_of_entry = np.repeat(np.arange(matrix.shape[0]), np.diff(matrix.indptr))
         self._noise = np.full(self._width, _DUAL_NOISE)
-        self._noise[structure.shared] /= np.maximum(structure.steps, 1)
+        # Nearly dependent columns go far out to move a row, and an error in their reduced costs grows as much.
+        steps = structure.steps if axes is None else np.abs(axes.backward).max(axis=1)
+        self._noise[structure.shared] /= np.maximum(steps, 1)
+        self._conditioned = bool(steps.max(initial=0) <= 1e3 * structure.steps.max(initial=0))
         self.solves = 0
 
     def _set_rows(self, span: slice, chosen: Integers, multiples: Floats, sides: Floats, changed: Mask) -> None:
@@ -148,7 +151,7 @@ class Relaxation:
     def _is_empty(self, lp: Program, ray: Floats | None) -> bool:
         """Whether to believe the engine, which says so. It takes a ray that proves it, or else tame numbers."""
         if ray is None or not ray.any():
-            return bool(np.abs(lp.rows.matrix.data).max(initial=0) <= 10 * LARGEST_TRUSTED_BIG_M)
+            return self._conditioned and bool(np.abs(lp.rows.matrix.data).max(initial=0) <= 10 * LARGEST_TRUSTED_BIG_M)
         origin = np.clip(0, lp.lower, lp.upper)
         return self._dual_bound(lp.with_objective(0), origin, ray / np.abs(ray).max())[0] > 1e-12
 
