@@ -28,11 +28,12 @@ def _centres(program: Program, offset: int) -> Floats:
     own = matrix[:, [offset]].toarray().ravel()
     rows = np.flatnonzero(own)[:: 1 + np.count_nonzero(own) // 200]
     sample = matrix[rows]
-    large = np.bincount(sample.indices[np.abs(sample.data) > _FAR], minlength=program.columns)
-    columns = np.flatnonzero(2 * large > len(rows))
+    columns = np.flatnonzero(2 * np.bincount(sample.indices, minlength=program.columns) > len(rows))
     multiples = np.sort(sample[:, columns].toarray() / own[rows, None], axis=0)
     middle = multiples[len(rows) // 2]
-    centres[columns] = np.where(np.abs(middle) > _FAR * np.median(np.abs(multiples - middle), axis=0), middle, 0)
+    spreads = np.median(np.abs(multiples - middle), axis=0)
+    centres[columns] = np.where(np.abs(middle) > _FAR * np.where(spreads > 0, spreads, 1), middle, 0)
+    centres[offset] = 0
     return centres * ~program.binary
 
 
@@ -45,8 +46,7 @@ class Centre(Rewrite):
     def accepts(self, job: Job) -> bool:
         program = job.program
         if not len(self._centres):
-            wanted = program.integer.any() and program.rows.size_range[1] > _FAR
-            offset = _offset_column(program) if wanted else None
+            offset = _offset_column(program) if program.integer.any() else None
             self._offset, self._centres = (0, np.zeros(1)) if offset is None else (offset, _centres(program, offset))
         return bool(self._centres.any())
 

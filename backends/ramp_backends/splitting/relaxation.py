@@ -28,6 +28,7 @@ from ramp_backends.splitting.structure import Structure
 from ramp_backends.splitting.tangents import MovingTangents
 
 _DUAL_NOISE = 1e-7
+_WORST_CONDITION = 1e5  # of the shared columns, beyond which an LP gives points but no bound
 
 
 @dataclass(frozen=True)
@@ -97,10 +98,10 @@ class Relaxation:
         self._order = matrix.data.astype(np.intp)
         self._row_of_entry = np.repeat(np.arange(matrix.shape[0]), np.diff(matrix.indptr))
         self._noise = np.full(self._width, _DUAL_NOISE)
-        # Nearly dependent columns go far out to move a row, and an error in their reduced costs grows as much.
+        # Nearly dependent columns go far out to move a row, as do those tied to them, and errors grow as much.
         steps = structure.steps if axes is None else np.abs(axes.backward).max(axis=1)
-        self._noise[structure.shared] /= np.maximum(steps, 1)
-        self._conditioned = bool(steps.max(initial=0) <= 1e3 * structure.steps.max(initial=0))
+        self._noise /= steps.max(initial=1)
+        self._conditioned = bool(steps.max(initial=0) <= _WORST_CONDITION * structure.steps.max(initial=0))
         self.solves = 0
 
     def _set_rows(self, span: slice, chosen: Integers, multiples: Floats, sides: Floats, changed: Mask) -> None:
@@ -144,14 +145,17 @@ class Relaxation:
         duals = np.where(np.isfinite(sides), duals, 0)
         terms = rows.matrix.data * duals[self._row_of_entry]
         reduced = lp.cost - np.bincount(rows.matrix.indices, terms, lp.columns)
-        noise = self._noise + 1e-12 * np.bincount(rows.matrix.indices, np.abs(terms), lp.columns)
+        # The last column is `1 / s`: the further that a cell reaches, the less of an error it can bear.
+        noise = self._noise / lp.upper[-1] + 1e-12 * np.bincount(rows.matrix.indices, np.abs(terms), lp.columns)
         cheapest = np.where(np.abs(reduced) <= noise, x, np.where(reduced > 0, lp.lower, lp.upper))
         return float(lp.offset + duals @ np.where(duals != 0, sides, 0) + reduced @ cheapest), duals, reduced
 
     def _is_empty(self, lp: Program, ray: Floats | None) -> bool:
         """Whether to believe the engine, which says so. It takes a ray that proves it, or else tame numbers."""
+        if not self._conditioned:
+            return False
         if ray is None or not ray.any():
-            return self._conditioned and bool(np.abs(lp.rows.matrix.data).max(initial=0) <= 10 * LARGEST_TRUSTED_BIG_M)
+            return bool(np.abs(lp.rows.matrix.data).max(initial=0) <= 10 * LARGEST_TRUSTED_BIG_M)
         origin = np.clip(0, lp.lower, lp.upper)
         return self._dual_bound(lp.with_objective(0), origin, ray / np.abs(ray).max())[0] > 1e-12
 
@@ -175,7 +179,7 @@ class Relaxation:
                 math.inf if outcome.stop is Stop.INFEASIBLE and self._is_empty(lp, outcome.duals) else -math.inf
             )
         x, shortfall = outcome.x[:count], self.tangents.follow(outcome.x)
-        if outcome.duals is None:
-            return Relaxed(outcome.bound / scale, x, shortfall)
+        if outcome.duals is None or not self._conditioned:
+            return Relaxed(outcome.bound / scale if self._conditioned else -math.inf, x, shortfall)
         bound, duals, reduced = self._dual_bound(lp, outcome.x, outcome.duals)
         return Relaxed(bound / scale, x, shortfall, duals[self._walls] / scale, reduced / scale)
