@@ -46,7 +46,6 @@ _AUTOMATIC, _PRIMAL = 0, 1
 
 def parameters(program: Program, settings: Settings) -> dict[str, Any]:
     integer = program.integer.any()
-    delicate = bool(program.quadratic_rows) and program.rows.size_range[1] > 1e6  # its cuts and presolving then err
     chosen = {
         "timelimit": settings.seconds_left(),
         "mip.limits.nodes": 2**62 if settings.node_limit is None else settings.node_limit,
@@ -58,10 +57,12 @@ def parameters(program: Program, settings: Settings) -> dict[str, Any]:
         "threads": settings.threads or 0,
         "randomseed": settings.seed,
         "mip.strategy.heuristicfreq": -int(settings.light),
-        "mip.limits.cutpasses": -int(settings.light or delicate),
+        "mip.limits.cutpasses": -int(settings.light),
+        # Its linear approximation of cones in the tree cuts optima off.
+        "mip.strategy.miqcpstrat": int(bool(program.quadratic_rows)),
         # Its search for symmetry overlooks indicator rows, and then cuts optima off.
         "preprocessing.symmetry": 0 if program.rows.switched.any() else -1,
-        "preprocessing.presolve": int((integer or not settings.light) and not delicate),
+        "preprocessing.presolve": int(integer or not settings.light),
     }
     return settings.overriding(chosen)
 

@@ -101,6 +101,7 @@ def test_columns_that_differ_only_in_their_indicator_rows_are_not_symmetric_to_c
         pytest.param("by-hand", 20002195, "tight, cplex", id="splitting on nearly dependent columns"),
         pytest.param("by-hand", 20002922, "heuristic", id="an optimum far out in a cone"),
         pytest.param("small-model", 20002806, "cplex", id="a cone beside a huge coefficient"),
+        pytest.param("small-model", 20002913, "cplex", id="a cone in a tree"),
         pytest.param("variant", 518, "highs", id="an M of 1e17"),
         pytest.param("generated-rows", 1133, "cuts", id="a ray that leaks through a huge coefficient"),
         pytest.param("variant", 10000695, "auto", id="a count that leans on a row's rounding"),
