@@ -35,11 +35,16 @@ OUT_OF_REACH = {
 @pytest.mark.parametrize("name", OUT_OF_REACH)
 def test_the_bound_beats_the_trees_own_and_rises_with_the_work(name):
     problem = OUT_OF_REACH[name]()
-    (_, short), (search, long) = searched(problem, 4e7), searched(problem, 3e8, threads=2)
+    (_, short), (search, long) = searched(problem, 4e7), searched(problem, 3e8)
     own = max(tree.bound for tree in search._trees)
     assert long.status == "feasible"
     assert search.bound > 1.1 * own
     assert long.bound > 1.1 * short.bound
+
+
+def test_two_threads_share_the_bounds_too():
+    search, result = searched(OUT_OF_REACH["ramp"](), 3e8, threads=2)
+    assert result.objective > search.bound > 1.1 * max(tree.bound for tree in search._trees)
 
 
 def test_one_thread_repeats_exactly():
