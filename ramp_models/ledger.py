@@ -177,6 +177,8 @@ class Ledger:
             )
             start = start and replace(start, objective=self._signed(start.objective))
             solutions = [replace(solution, objective=0.0 - solution.objective) for solution in solutions]
+        weaker = min if self._sense > 0 else max  # a bound that was refuted later does not stay in the trace
+        trace = [replace(step, bound=weaker(step.bound, best.bound)) for step in self._trace]
         compiling = compile_seconds() - self._compiled_before
         return Result(
             status=status,
@@ -191,7 +193,7 @@ class Ledger:
             reason=reason,
             dropped_columns=self.dropped_columns,
             steps=tuple(dict.fromkeys(self.steps)),
-            trace=(*self._trace, Progress(self.seconds, best.objective, best.bound)),
+            trace=(*trace, Progress(self.seconds, best.objective, best.bound)),
             timings=self.timings | ({"compile": compiling} if compiling else {}),
             stats=stats,
             solutions=tuple(solutions),

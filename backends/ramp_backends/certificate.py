@@ -1,6 +1,7 @@
 """A bound travels with what it assumes, and the certifier alone turns bounds into a status."""
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
 from enum import StrEnum
 from typing import Protocol
@@ -43,6 +44,28 @@ class Within:
 
     def allows(self, value: float, best: float) -> float:
         return min(value, self.outside)
+
+
+@dataclass
+class UpToLevel:
+    """Something that `holds` of all points up to an objective level. A bound needs it only below its own value."""
+
+    holds: Callable[[float], bool]
+    text: str
+    _proved_up_to: float = -math.inf
+    _unproved_from: float = math.nan
+
+    def _proved(self, level: float) -> bool:
+        if level > self._proved_up_to and not level >= self._unproved_from:
+            if self.holds(level):
+                self._proved_up_to = level
+            else:
+                self._unproved_from = level
+        return level <= self._proved_up_to
+
+    def allows(self, value: float, best: float) -> float:
+        # Trying `best` first settles all of a run's rising bounds at once.
+        return value if (value <= best and self._proved(best)) or self._proved(value) else -math.inf
 
 
 @dataclass(frozen=True)

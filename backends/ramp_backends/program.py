@@ -37,6 +37,13 @@ def with_entries(matrix: sparse.csr_array, entries: Floats) -> sparse.csr_array:
     return sparse.csr_array((entries, matrix.indices, matrix.indptr), shape=matrix.shape)
 
 
+def only(matrix: sparse.csr_array, columns: Mask) -> sparse.csr_array:
+    """Without the entries of the other columns."""
+    part = with_entries(matrix, matrix.data * columns[matrix.indices]).copy()
+    part.eliminate_zeros()
+    return part
+
+
 def per_row(matrix: sparse.csr_array, combine: np.ufunc, values: NDArray[Any], empty: float) -> Floats:
     """`values`, one for each entry, combined over each row."""
     result, held = np.full(matrix.shape[0], empty, dtype=np.float64), np.diff(matrix.indptr) > 0
@@ -110,6 +117,13 @@ class Rows:
     def largest(self) -> Floats:
         """The size of each row's largest coefficient."""
         return per_row(self.matrix, np.maximum, self.sizes.data, 0.0)
+
+    @cached_property
+    def strongest(self) -> Floats:
+        """The size of each column's largest coefficient."""
+        strongest = np.zeros(self.matrix.shape[1])
+        np.maximum.at(strongest, self.matrix.indices, self.sizes.data)
+        return strongest
 
     @cached_property
     def size_range(self) -> tuple[float, float]:
@@ -234,6 +248,13 @@ class Program:
         return len(self.rows) + len(self.quadratic_rows)
 
     @property
+    def in_quadratic_rows(self) -> Mask:
+        columns = np.zeros(self.columns, dtype=bool)
+        for row in self.quadratic_rows:
+            columns[row.columns if row.epigraph is None else [*row.columns, row.epigraph]] = True
+        return columns
+
+    @property
     def is_linear(self) -> bool:
         """Whether it is a plain LP."""
         return not (self.integer.any() or self.squares.any() or self.quadratic_rows or self.rows.switched.any())
@@ -267,26 +288,32 @@ class Program:
         x = x[: self.columns]
         return np.asarray(np.clip(np.where(self.integer, np.round(x), x), self.lower, self.upper) + 0.0)
 
-    @property
-    def tolerances(self) -> Floats | float:
+    def tolerances_at(self, x: Floats) -> Floats | float:
         """Of the rows. One is held more strictly where mending it would move a huge coefficient in another row."""
         rows = self.rows
+        if rows.size_range[1] <= _LEVERAGE:
+            return FEASIBILITY
+        columns, strongest = rows.matrix.indices, np.maximum(rows.strongest, 1e-300)
 
-        def strictness() -> Floats:
-            columns, sizes, strongest = rows.matrix.indices, rows.sizes.data, np.full(self.columns, 1e-300)
-            np.maximum.at(strongest, columns, sizes)
-            shares = np.where(self.integer[columns], np.nan, _LEVERAGE * sizes / strongest[columns])
+        def by_the_mildest_column() -> Floats:
+            shares = np.where(self.integer[columns], np.nan, _LEVERAGE * rows.sizes.data / strongest[columns])
             return FEASIBILITY * np.fmin(per_row(rows.matrix, np.fmax, shares, 1.0), 1)
 
-        return (
-            rows.remembered("tolerances", self.integer, strictness) if rows.size_range[1] > _LEVERAGE else FEASIBILITY
-        )
+        tolerances = rows.remembered("tolerances", self.integer, by_the_mildest_column)
+        # A tiny value that a huge coefficient magnifies must not owe its existence to the other rows' tolerance.
+        magnified = (np.abs(x) < FEASIBILITY) & (np.abs(x) * strongest > _LEVERAGE * FEASIBILITY)
+        if not magnified.any():
+            return tolerances
+        terms = rows.sizes.data * np.abs(x)[columns]
+        limits = np.where(magnified[columns] & (terms > 0), terms / _LEVERAGE, np.inf)
+        return np.minimum(tolerances, per_row(rows.matrix, np.minimum, limits, np.inf))
 
     def snapped(self, x: Floats) -> Floats:
         """With each continuous column that is alone in a slightly broken row moved to where that holds."""
-        rows = self.rows[self.rows.broken_at(x, self.tolerances) & ~self.rows.broken_at(x)].in_force_at(x).one_sided()
-        free = with_entries(rows.matrix, rows.matrix.data * ~self.integer[rows.matrix.indices]).copy()
-        free.eliminate_zeros()
+        if not np.ndim(tolerances := self.tolerances_at(x)):
+            return x
+        rows = self.rows[self.rows.broken_at(x, tolerances) & ~self.rows.broken_at(x)].in_force_at(x).one_sided()
+        free = only(rows.matrix, ~self.integer)
         alone = np.flatnonzero((np.diff(free.indptr) == 1) & (rows.excess(x) > 0))
         columns, values, x = free.indices[free.indptr[alone]], free.data[free.indptr[alone]], x.copy()
         x[columns] = (rows.lower - rows.matrix @ (x * self.integer))[alone] / values
@@ -295,7 +322,7 @@ class Program:
     def is_feasible(self, x: Floats) -> bool:
         return bool(
             np.all(np.abs(self.rounded(x) - x) <= 1e-9 + 4 * EPSILON * np.abs(x))
-            and self.rows.hold_at(x, self.tolerances)
+            and self.rows.hold_at(x, self.tolerances_at(x))
             and all(row.holds_at(x) for row in self.quadratic_rows)
         )
 

@@ -7,7 +7,7 @@ import numpy as np
 from scipy import sparse
 
 from ramp_backends.adapter import Stop
-from ramp_backends.program import DERIVED, Floats, Program, Rows, per_row, with_entries
+from ramp_backends.program import DERIVED, Floats, Program, Rows, only, per_row
 
 Solve = Callable[[Program], tuple[Floats | None, Stop]]
 
@@ -38,24 +38,17 @@ def _directions(program: Program) -> Program:
     sides = {
         name: np.where(np.isfinite(side), 0, side) for name, side in (("lower", rows.lower), ("upper", rows.upper))
     }
-    moving = with_entries(rows.matrix, rows.matrix.data * (lower < upper)[rows.matrix.indices]).copy()
-    moving.eliminate_zeros()
-    rows = replace(rows, matrix=moving, big_m=np.full(len(rows), DERIVED), **sides)
+    rows = replace(rows, matrix=only(rows.matrix, lower < upper), big_m=np.full(len(rows), DERIVED), **sides)
     zeros = np.zeros(program.columns)
     return Program(program.cost * (lower < upper), zeros, 0.0, lower, upper, zeros > 0, rows)
 
 
 def _improves(directions: Program, ray: Floats, rows: Rows) -> bool:
     """The gain must dwarf what the ray's own errors could buy."""
-    strongest = np.zeros(directions.columns)
-    np.maximum.at(strongest, rows.matrix.indices, rows.sizes.data)
     # Mending a row moves one of its columns, and so moves that column's other rows, by up to this much more.
-    leverage = per_row(
-        rows.matrix, np.minimum, strongest[rows.matrix.indices] / np.maximum(rows.sizes.data, 1e-100), 1.0
-    )
-    error = float(
-        np.max(rows.excess(ray) / np.maximum(rows.largest, 1e-300) * np.maximum(leverage / 100, 1), initial=0)
-    )
+    growth = rows.strongest[rows.matrix.indices] / np.maximum(rows.sizes.data, 1e-100)
+    leverage = np.maximum(per_row(rows.matrix, np.minimum, growth, 1.0) / 100, 1)
+    error = float(np.max(rows.excess(ray) / np.maximum(rows.largest, 1e-300) * leverage, initial=0))
     sizes = np.abs(directions.cost)
     return bool(-directions.cost @ ray > 1e4 * error * sizes.max() + 1e-9 * sizes @ np.abs(ray))
 

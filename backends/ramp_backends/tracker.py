@@ -101,8 +101,7 @@ class Tracker:
 
     def offer(self, x: Floats, in_passing: bool = False) -> bool:
         """Take an engine's point, and say whether `separate` cut it off. One met in passing is spared if it can be."""
-        x, hooks = self.program.rounded(x), self.hooks
-        x = self.program.snapped(x) if np.ndim(self.program.tolerances) else x
+        x, hooks = self.program.snapped(self.program.rounded(x)), self.hooks
         repaired = None if hooks.repair is None else hooks.repair(x)
         mended = repaired is not None and self.keep(repaired)
         if in_passing and (hooks.repair is not None or not self.program.is_feasible(x)) and hooks.separate:

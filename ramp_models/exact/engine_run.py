@@ -7,6 +7,7 @@ from dataclasses import replace
 from ramp_backends import Feature
 from ramp_backends.adapter import Stop
 from ramp_backends.isolation import Remote
+from ramp_backends.second_opinion import second_opinion
 from ramp_backends.tight import Plan, Route
 from ramp_models.exact.request import Request
 from ramp_models.exact.views import View
@@ -45,5 +46,9 @@ def run_engine(view: View, request: Request, remote: Remote, plan: Plan) -> Stop
 
     with reporting(view, remote):
         view.show()
-        settings = replace(request.settings, deadline=ledger.deadline)
-        return Route(view.tracker, remote, settings, replace(plan, timing=ledger.timing)).run(report_start)
+        settings, proved_already = replace(request.settings, deadline=ledger.deadline), ledger.proved
+        stop = Route(view.tracker, remote, settings, replace(plan, timing=ledger.timing)).run(report_start)
+        if not proved_already:
+            with ledger.timing("engine"):
+                second_opinion(view.tracker, remote.engine, settings)
+        return stop

@@ -105,6 +105,9 @@ def test_columns_that_differ_only_in_their_indicator_rows_are_not_symmetric_to_c
         pytest.param("variant", 518, "highs", id="an M of 1e17"),
         pytest.param("generated-rows", 1133, "cuts", id="a ray that leaks through a huge coefficient"),
         pytest.param("variant", 10000695, "auto", id="a count that leans on a row's rounding"),
+        pytest.param("small-model", 30000509, "cplex", id="squares beside integer coefficients of 1e5"),
+        pytest.param("variant", 30000682, "scip", id="an entry that engines read as 0"),
+        pytest.param("extended", 20001967, "cplex", id="a tolerance that a code magnifies"),
     ],
 )
 def test_cases_at_the_edge_of_a_tolerance(family, seed, route):

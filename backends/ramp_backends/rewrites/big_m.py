@@ -2,12 +2,13 @@
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import replace
+from functools import partial
 
 import numpy as np
 from scipy import sparse
 
-from ramp_backends.certificate import Unfounded, Vouched
+from ramp_backends.certificate import Unfounded, UpToLevel, Vouched
 from ramp_backends.errors import Unsupported
 from ramp_backends.program import Floats, Program, Rows, per_row
 from ramp_backends.registry import Engine, Feature
@@ -20,6 +21,7 @@ _LARGEST_CAPACITY = 1e9  # in a row whose terms cannot cancel, such as `sum x <=
 _LARGEST_BIG_M_WITHOUT_BOX = 10
 _LARGEST_BIG_M_SENT = 1e13  # engines crash on far larger ones
 _FAR = 1e11
+_UNPROVED = "the given big-M is not proved large enough, so the engine's bound may not hold without it"
 _TOO_LARGE = "a big-M of {:.3g} is beyond what the engine's tolerances can prove a bound with"
 
 
@@ -77,35 +79,13 @@ def anchor_level(program: Program) -> float | None:
     return program.objective(anchor) if anchor is not None and program.is_feasible(anchor) else None
 
 
-@dataclass
-class GivenBigM:
-    """That the user's M cuts nothing off. A bound needs that only below its own value, in this very program."""
-
-    program: Program
-    text = "the given big-M is not proved large enough, so the engine's bound may not hold without it"
-    _proved_up_to: float = -math.inf
-    _unproved_from: float = math.nan
-
-    def _suffices(self, level: float) -> bool:
-        if level > self._proved_up_to and not level >= self._unproved_from:
-            if given_big_m_suffices(self.program, level):
-                self._proved_up_to = level
-            else:
-                self._unproved_from = level
-        return level <= self._proved_up_to
-
-    def allows(self, value: float, best: float) -> float:
-        # Trying `best` first settles all of a run's rising bounds at once.
-        return value if (value <= best and self._suffices(best)) or self._suffices(value) else -math.inf
-
-
-def big_m_assumption(program: Program, trusted: bool, level: float) -> tuple[GivenBigM | Vouched, ...]:
+def big_m_assumption(program: Program, trusted: bool, level: float) -> tuple[UpToLevel | Vouched, ...]:
     """What a bound rests on, if it comes from the program with its given M."""
     if not program.rows.switched.any() or not given_big_m(program).any():
         return ()
     if trusted and not given_big_m_suffices(program, level):
         return (Vouched("the given big-M is large enough"),)
-    return () if trusted else (GivenBigM(program),)
+    return () if trusted else (UpToLevel(partial(given_big_m_suffices, program), _UNPROVED),)
 
 
 def _big_m_in_effect(program: Program) -> tuple[Floats, np.ndarray]:

@@ -136,8 +136,6 @@ def implied_region(program: Program, level: float) -> Region:
         region = propagated_region(replace(program, lower=region.lower, upper=region.upper), level)
     if not region.wide.any():
         return region
-    linear = program.squares == 0
-    for row in program.quadratic_rows:
-        linear[row.columns if row.epigraph is None else [*row.columns, row.epigraph]] = False
+    linear = (program.squares == 0) & ~program.in_quadratic_rows
     region.cut_useless_range(program.rows.one_sided(), program.cost, linear)
     return region

@@ -16,9 +16,7 @@ def _offset_column(program: Program) -> int | None:
     """The continuous column without a square that has the most entries of size 1."""
     matrix = program.rows.matrix
     counts = np.bincount(matrix.indices[np.abs(matrix.data) == 1], minlength=program.columns)
-    counts[program.integer | (program.squares > 0)] = 0
-    for row in program.quadratic_rows:
-        counts[row.columns if row.epigraph is None else [*row.columns, row.epigraph]] = 0
+    counts[program.integer | (program.squares > 0) | program.in_quadratic_rows] = 0
     return int(counts.argmax()) if counts.max() >= _LEAST_ROWS else None
 
 

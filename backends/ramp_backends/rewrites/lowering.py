@@ -12,7 +12,7 @@ from ramp_backends.rewrites.big_m import BigM
 from ramp_backends.rewrites.centring import Centre
 from ramp_backends.rewrites.objective import CutoffRow, Epigraph, ScaleObjective
 from ramp_backends.rewrites.piecewise import Chords, Tangents
-from ramp_backends.rewrites.scaling import HugeEntries, Rescale
+from ramp_backends.rewrites.scaling import HugeEntries, Rescale, TinyEntries
 from ramp_backends.rewrites.settling import Covers, Settle
 
 
@@ -28,7 +28,7 @@ class Lowering:
     def __init__(self, engine: Engine) -> None:
         self.engine = engine
         self.objective, self.tangents = ScaleObjective(), Tangents(engine)
-        numbers = [Covers(), Settle(), Centre(), Rescale(), HugeEntries(), Settle(), self.objective]
+        numbers = [Covers(), Settle(), Centre(), Rescale(), HugeEntries(), Settle(), TinyEntries(), self.objective]
         features = [BigM(engine), Chords(engine), Epigraph(engine), self.tangents, CutoffRow(engine), Settle()]
         self._chain: list[Rewrite] = [*numbers, *features]
         self._applied: list[Rewrite] = []

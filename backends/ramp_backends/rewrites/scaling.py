@@ -1,16 +1,21 @@
 """Engines' tolerances are absolute, so rows and columns of very small or large numbers are moved to where they work."""
 
+import math
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
 from ramp_backends.adapter import Outcome
-from ramp_backends.certificate import Unfounded
+from ramp_backends.certificate import Unfounded, UpToLevel
 from ramp_backends.program import Floats, Program, Rows, per_row, with_entries
 from ramp_backends.rewrites.base import Job, Rewrite
+from ramp_backends.rewrites.bounds import propagated_region
 from ramp_backends.units import TINY_UNIT, Units
 
 _MOST_LEVERAGE = 1e7  # of a continuous column over the rest of its row
+_READ_AS_ZERO, _NEGLIGIBLE_TERM = 1e-9, 1e-4
+_TINY_ENTRY = "a row has a coefficient of {:.0e}, which engines read as 0, on a variable that can be huge"
 HUGE_ENTRY = "a row has a coefficient {:.0e} times its others, which is beyond the engine's tolerances"
 
 
@@ -105,3 +110,23 @@ class HugeEntries(Rewrite):
     def refine(self, x: Floats) -> bool:
         first, self._clipping = not self._clipping, True
         return first
+
+
+def _tiny_terms_are_negligible(program: Program, level: float) -> bool:
+    """On a column that nothing bounds, a tiny entry passes for rounding noise, except in a claim of infeasibility."""
+    region, rows = propagated_region(program, level), program.rows
+    reach = np.maximum(-region.lower, region.upper)
+    reach[np.isinf(reach) & (level < math.inf)] = 0
+    tiny = rows.sizes.data <= _READ_AS_ZERO
+    return bool(np.all(rows.sizes.data[tiny] * reach[rows.matrix.indices[tiny]] <= _NEGLIGIBLE_TERM))
+
+
+class TinyEntries(Rewrite):
+    """Engines drop them, which is no relaxation. It changes only what the bound assumes."""
+
+    def accepts(self, job: Job) -> bool:
+        return 0 < job.program.rows.size_range[0] <= _READ_AS_ZERO
+
+    def apply(self, job: Job) -> Job:
+        text = _TINY_ENTRY.format(job.program.rows.size_range[0])
+        return job.assuming(UpToLevel(partial(_tiny_terms_are_negligible, job.program), text))

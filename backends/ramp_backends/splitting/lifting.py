@@ -4,8 +4,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from ramp_backends.program import Program, Rows, per_row
-from ramp_backends.splitting.structure import only, popular
+from ramp_backends.program import Program, Rows, only, per_row
+from ramp_backends.splitting.structure import popular
 
 
 def with_switches(program: Program) -> Program | None:

@@ -7,7 +7,7 @@ import numpy as np
 from scipy import sparse
 
 from ramp_backends.clock import check_time
-from ramp_backends.program import Floats, Integers, Mask, Program, Rows, with_entries
+from ramp_backends.program import Floats, Integers, Mask, Program, Rows, only
 from ramp_backends.rewrites.bounds import propagated_region
 from ramp_backends.units import Units
 
@@ -26,12 +26,6 @@ def may_share(program: Program) -> bool:
     """A quick test, which most programs that splitting cannot help fail."""
     rows = program.rows
     return bool(rows.switched.any() and popular(rows.matrix, int(rows.switched.sum())).any())
-
-
-def only(matrix: sparse.csr_array, columns: Mask) -> sparse.csr_array:
-    part = with_entries(matrix, matrix.data * columns[matrix.indices]).copy()
-    part.eliminate_zeros()
-    return part
 
 
 def _with_definitions_written_out(switched: Rows, always: Rows) -> Rows:

@@ -26,9 +26,7 @@ def _sole_rows(program: Program) -> Integers:
     sole, key = np.full(count, -1), np.where(rows.switched, 2 * rows.switch + rows.when, -1)
     sole[rows.matrix.indices] = row
     sole[rows.matrix.indices[(key[row] < 0) | (key[row] != key[sole[rows.matrix.indices]])]] = -1
-    for quadratic in program.quadratic_rows:
-        sole[quadratic.columns if quadratic.epigraph is None else [*quadratic.columns, quadratic.epigraph]] = -1
-    return np.where(program.integer, -1, sole)
+    return np.where(program.integer | program.in_quadratic_rows, -1, sole)
 
 
 class MovingTangents:

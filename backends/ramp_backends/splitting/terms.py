@@ -87,8 +87,7 @@ class _Layout:
         askew = (np.abs(parts - multiples[:, None] * directions) > 1e-14 * np.abs(parts)).any(axis=1)
         odd = program.integer & ((program.lower < 0) | (program.upper > 1) | (program.squares > 0))
         odd[shared] = True
-        for row in program.quadratic_rows:
-            odd[row.columns if row.epigraph is None else [*row.columns, row.epigraph]] = True
+        odd |= program.in_quadratic_rows
         limits = [(of_row[askew], 0), (of_column[odd], 0), (of_column[program.squares > 0], 1), (of_row, _MOST_ROWS)]
         limits += [(of_column[~program.integer], _MOST_CONTINUOUS), (of_column[program.integer], _MOST_BINARIES)]
         fit = np.all([np.bincount(members, minlength=size)[labels] <= most for members, most in limits], axis=0)

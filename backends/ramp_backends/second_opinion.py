@@ -1,0 +1,45 @@
+"""Engines err on badly scaled programs, but seldom alike. So another one briefly looks for a point below the bound."""
+
+import time
+from contextlib import suppress
+from dataclasses import replace
+
+import numpy as np
+
+from ramp_backends.adapter import Settings
+from ramp_backends.errors import BackendError
+from ramp_backends.isolation import Remote
+from ramp_backends.program import Program
+from ramp_backends.registry import Engine, find_engine
+from ramp_backends.rounds import Rounds
+from ramp_backends.tracker import Tracker
+
+_MOST_ENTRIES, _NODES, _SECONDS = 2000, 100, 1.5  # a brief search settles only small programs
+_LARGE, _SMALL, _COST_SPREAD = 1e4, 1e-6, 1e6
+
+
+def _delicate(program: Program, big_m: float) -> bool:
+    sizes = program.rows.sizes.data
+    return bool(
+        max(program.rows.size_range[1], big_m) > _LARGE
+        or np.any((sizes > 0) & (sizes < _SMALL))
+        or program.largest_coefficient > _COST_SPREAD * program.least_coefficient
+    )
+
+
+def second_opinion(tracker: Tracker, engine: Engine, settings: Settings) -> None:
+    """Any point found goes to the tracker, whose certifier throws out the bounds that it refutes."""
+    program = tracker.program
+    if not program.integer.any() or program.rows.matrix.nnz > _MOST_ENTRIES or not settings.seconds_left():
+        return
+    if tracker.certifier.bound <= program.least_objective() or not _delicate(program, tracker.effort.big_m):
+        return
+    uses_scip = engine.name.lower() in ("scip", "cvxpy", "cvxpy:scip")
+    other, part = find_engine("highs" if uses_scip else "scip"), tracker.part(program)
+    part.hooks = replace(part.hooks, cuts=None)
+    if tracker.x is not None:
+        part.keep(tracker.x)
+    deadline = min(settings.deadline, time.monotonic() + _SECONDS)
+    with suppress(BackendError), Remote(other) as remote:
+        Rounds(part, remote, Settings(deadline, node_limit=_NODES, gap=settings.gap, threads=1)).run()
+        tracker.effort.steps[f"bound checked by {other.name}, as the numbers are badly scaled"] = None
