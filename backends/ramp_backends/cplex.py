@@ -13,6 +13,7 @@ import cplex
 import numpy as np
 from cplex.callbacks import Context, UserCutCallback
 from cplex.exceptions import CplexError, CplexSolverError
+from scipy import sparse
 
 from ramp_backends.adapter import Monitor, Outcome, Settings, Stop
 from ramp_backends.edits import Edits
@@ -126,6 +127,8 @@ class Cplex(Session):
         model.set_callback(None, 0)
         matrix, senses, sides = self._sensed.extend(program.rows)
         matrix = matrix.tocsc()
+        if len(sides) and not matrix.nnz:  # it takes no rows without any entry
+            matrix = sparse.csc_array(([0.0], ([0], [0])), shape=matrix.shape)
         entries = (part.tolist() for part in (matrix.indptr[:-1], np.diff(matrix.indptr), matrix.indices, matrix.data))
         bounds = _finite(program.lower).tolist(), _finite(program.upper).tolist()
         objective = model.objective.sense.minimize, program.cost.tolist()

@@ -3,30 +3,37 @@
 import math
 from abc import ABC, abstractmethod
 from collections import defaultdict
+from dataclasses import replace
 from functools import cached_property, partial
 
 import numpy as np
 
 from ramp_models.arrays import Floats
 from ramp_models.kernels.columns import EPSILON
+from ramp_models.problems.losses import Count
+from ramp_models.problems.penalties import NoPenalty
 from ramp_models.problems.region import KEPT, OUTLIER, UNDECIDED, Region
 from ramp_models.search import counting_kernel, ramp_kernel
-from ramp_models.search.cell_kernel import Leaves
+from ramp_models.search.bearings import Bearings
+from ramp_models.search.cell_kernel import Leaves, new_leaves
 from ramp_models.search.cells import Cells, Sample, row_lengths
 from ramp_models.search.conflict import ConflictSearch, node_width
 from ramp_models.search.dive import Batch, Harvest, Offer, Tally, loaded
 from ramp_models.search.points import Points
+from ramp_models.search.ramp_bends import new_bends
 from ramp_models.search.ramp_blocks import SHRINKAGE, Blocks
 
 MOST_FEATURES = 14  # with more, box search is never the faster
 _LARGEST_CELL = 1e60  # keeps the squares of planes finite
 _DEPTH = 192
+_LEAST_BENT, _MOST_BENT_SIDES = 40, 12
+_LEAST_POINTS_FOR_BEARINGS = {4: 1500, 5: 700, 6: 500}  # by features: with fewer the proof is quick, with more too far
 
 
 class BoxSearch(ABC):
     """Seeks planes below `level`, and passes them to `offer`."""
 
-    name, foreseen = "box search", math.inf
+    name = "box search"
 
     def __init__(self, points: Points, level: float, offer: Offer, sample: Sample | None = None) -> None:
         self._points, self._level, self._offer, self._sample = points, level, offer, sample
@@ -37,6 +44,10 @@ class BoxSearch(ABC):
         sizes = points.rows.max(initial=0), -points.rows.min(initial=0), level, np.abs(points.sides).max(initial=0)
         return len(points.rows) > 0 and max(sizes) < _LARGEST_CELL
 
+    @property
+    def foreseen(self) -> float:
+        return math.inf
+
     def favour(self, level: float) -> float:
         return 1 / self._conflicts.favour(level)
 
@@ -44,9 +55,12 @@ class BoxSearch(ABC):
     def cells(self) -> Cells:
         return Cells.of(self._points, self._level, self._sample)
 
-    @abstractmethod
-    def roots(self) -> list[Batch]:
+    def faces(self) -> Floats:
         """Nodes that between them hold an optimum."""
+        return self.cells.faces(self._points.constant)
+
+    @abstractmethod
+    def roots(self) -> list[Batch]: ...
 
     @abstractmethod
     def divide(self, slot: int, nodes: Floats, tally: Tally, leaves: Leaves) -> Floats:
@@ -57,11 +71,22 @@ class BoxSearch(ABC):
         return Region(least.min(axis=0), greatest.max(axis=0), np.full(len(self._points.index), UNDECIDED))
 
 
-def new_leaves(smallest: float, most: int, width: int) -> Leaves:
-    return Leaves(smallest=smallest, nodes=np.empty((most, width)), filled=np.zeros(1, dtype=np.int64))
+def _aligned_zeros(count: int) -> Floats:
+    """From the start of a cache line, so that no vector straddles two."""
+    memory = np.zeros(count + 8)
+    return memory[-memory.ctypes.data // 8 % 8 :][:count]
 
 
 class RampBoxSearch(BoxSearch):
+    @property
+    def _many_points(self) -> bool:
+        return len(self._points.rows) >= _LEAST_POINTS_FOR_BEARINGS.get(self._points.d, math.inf)
+
+    @property
+    def foreseen(self) -> float:
+        """As measured on generated instances. On many points a ladder's first rungs are slow, and foretell too much."""
+        return float(4 * len(self._points.rows) ** 1.1 * 9.0**self._points.d) if self._many_points else math.inf
+
     @cached_property
     def _workspaces(self) -> dict[int, ramp_kernel.Ramps]:
         return defaultdict(self._workspace)
@@ -69,7 +94,8 @@ class RampBoxSearch(BoxSearch):
     def _blocks(self) -> Blocks:
         count, width = self.cells.rows.shape
         size, depths = -(-count // 8) * 8, int(math.log(count + 8, 1 / SHRINKAGE)) + 2
-        memory, spare = np.zeros(int((width + 2) * size / (1 - SHRINKAGE)) + 1), np.zeros((7, size))
+        memory = _aligned_zeros(int((width + 2) * size / (1 - SHRINKAGE)) + 1)
+        spare = _aligned_zeros(8 * size).reshape(8, size)
         first = memory[: (width + 2) * size].reshape(-1, size)
         first[:width, :count], first[width, :count] = self.cells.rows.T, self._points.costs
         return Blocks(
@@ -81,23 +107,28 @@ class RampBoxSearch(BoxSearch):
             lost=np.full(depths, self._points.constant),
             sloped=np.zeros((depths, width + 1)),
             sloped_blur=np.zeros((depths, width)),
+            ranges=spare[:4],
             least_margins=spare[0],
             greatest_margins=spare[1],
             term_sizes=spare[2],
-            least_multipliers=spare[3],
-            greatest_multipliers=spare[4],
-            steps=spare[5],
-            reaches=spare[6],
+            reaches=spare[3],
+            least_multipliers=spare[4],
+            greatest_multipliers=spare[5],
+            steps=spare[6],
+            bends=spare[7],
+            chosen=np.zeros(size + 1, dtype=np.uint32),
         )
 
     def _workspace(self) -> ramp_kernel.Ramps:
         geometry, blocks, size = self.cells.geometry, self._blocks(), self._points.d + 2
         vectors = np.zeros((4, size))
         # The kinks are on both sides of 0, which gives s more to do than a count does.
-        influence = np.append(geometry.influence[:-1], 1.3 * geometry.influence[-1])
+        influence = np.append(geometry.influence[:-1], 1.6 * geometry.influence[-1])
         return ramp_kernel.Ramps(
             geometry=geometry._replace(influence=influence),
             blocks=blocks,
+            bends=new_bends(len(blocks.steps) if size <= _MOST_BENT_SIDES else 0, size),
+            least_bent=_LEAST_BENT if size <= _MOST_BENT_SIDES else len(blocks.steps) + 1,
             leaves=new_leaves(1e-14, 64, 3 * size + 2),
             stack=np.empty((_DEPTH, 3 * size + 2)),
             prices=np.zeros(len(geometry.constraints)),
@@ -105,7 +136,7 @@ class RampBoxSearch(BoxSearch):
             signs=vectors[1],
             paces=vectors[2],
             ahead=vectors[3],
-            values=np.zeros(len(blocks.steps)),
+            values=_aligned_zeros(len(blocks.steps)),
             plane=np.zeros(size - 1),
         )
 
@@ -126,10 +157,26 @@ class RampBoxSearch(BoxSearch):
             return Harvest(left)
         return Harvest(left, partial(self._offer, self._points.lifted(self.cells.axes @ workspace.plane)))
 
-    def roots(self) -> list[Batch]:
-        faces, size = self.cells.faces(self._points.constant), self._points.d + 2
+    @cached_property
+    def _counting(self) -> "CountingBoxSearch":
+        """On the same axes. It has no rows, as the derivation shifts the plane."""
+        points, cells, geometry = self._points, self.cells, self.cells.geometry
+        errors = replace(points, loss=Count(), penalty=NoPenalty(), costs=points.costs * points.loss.conflict_cost)
+        free = geometry._replace(penalties=0 * geometry.penalties, constraints=geometry.constraints[:0])
+        search = CountingBoxSearch(errors, self._level, self._offer)
+        search.cells = replace(cells, limits=np.full_like(cells.limits, np.inf), geometry=free)
+        return search
+
+    def faces(self) -> Floats:
+        faces, size = super().faces(), self._points.d + 2
         middles = (faces[:, 1 : 1 + size] + faces[:, 1 + size :]) / 2
-        return [Batch(self.explore, np.concatenate([faces, middles, np.zeros((len(faces), 1))], axis=1))]
+        return np.concatenate([faces, middles, np.zeros((len(faces), 1))], axis=1)
+
+    def roots(self) -> list[Batch]:
+        roots = Batch(self.explore, self.faces())
+        if not self._many_points:
+            return [roots]
+        return [Bearings(roots, self._counting.divide, self._counting.faces()).stand_ins()]
 
 
 class CountingBoxSearch(BoxSearch):
@@ -201,7 +248,7 @@ class CountingBoxSearch(BoxSearch):
         return Harvest([left, *settled.batches], settled.offer)
 
     def roots(self) -> list[Batch]:
-        return [Batch(self.explore, self.cells.faces(self._points.constant))]
+        return [Batch(self.explore, self.faces())]
 
     def hull(self, batches: list[Batch]) -> Region:
         """Nodes of conflict search have no cell, so the box shrinks only if none of them is open."""

@@ -33,6 +33,10 @@ class Leaves(NamedTuple):
     filled: Integers
 
 
+def new_leaves(smallest: float, most: int, width: int) -> Leaves:
+    return Leaves(smallest=smallest, nodes=np.empty((most, width)), filled=np.zeros(1, dtype=np.int64))
+
+
 @macro
 def corners(node: Floats, size: int) -> tuple[Floats, Floats]:
     return node[1 : 1 + size], node[1 + size : 1 + 2 * size]

@@ -9,7 +9,8 @@ from ramp_models.arrays import Floats
 from ramp_models.blas import one_blas_thread
 from ramp_models.problems import MarginProblem
 from ramp_models.problems.frame import Frame
-from ramp_models.search.box import MOST_FEATURES, BoxSearch, box_search, new_leaves
+from ramp_models.search.box import MOST_FEATURES, BoxSearch, box_search
+from ramp_models.search.cell_kernel import new_leaves
 from ramp_models.search.dive import new_tally
 from ramp_models.search.points import Points
 
@@ -51,7 +52,7 @@ class _Enclosing:
         self._work += 5 * len(tried) * len(self._points.rows)
 
     def box(self) -> Floats:
-        nodes, smallest, settled = self._search.roots()[0].nodes, 1.0, self._inner
+        nodes, smallest, settled = self._search.faces(), 1.0, self._inner
         while len(nodes) and self._going and smallest > _FINEST and len(nodes) < _MOST_CELLS:
             if len(nodes := self._divided(nodes, smallest)):
                 self._widen(nodes)

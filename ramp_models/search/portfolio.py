@@ -32,6 +32,7 @@ _SHARES = (1.0, 1 / 14, 1 / 60, 1 / 200)  # of the bounds' work, by rank
 _TRIAL, _LONGEST_TRIAL = 0.011, 4e8  # the share, and the work, that each method gets before its rank counts
 _LOYALTY = 0.04  # favours the method that has had the work, as two halves give less than either whole
 _FAVOUR = 16  # the likelier tree's work for each unit of another's
+_CLEAR_FAVOUR = 15  # beyond it the guess stands, as a ladder's first rungs can mislead
 _MARGIN_BOUNDS = ("groups", "counts", "cover")
 
 Order = list[tuple[Method, float]]  # methods to ask for a job, each with the work that it has left
@@ -82,7 +83,7 @@ class Portfolio:
         self._with_bounds = Groups.accepts(problem) and single is None
         self.methods: list[Method] = [*self.trees, *self._ladders]
         self._resting: dict[Method, float] = {}  # those with too little time left for a gain, and until when
-        self._far_off, self._guess = False, (math.nan, 0)  # a cutoff, and the likeliest tree for it
+        self._far_off, self._guess = False, (math.nan, 0, 1.0)  # a cutoff, its likeliest tree, and the favour
         self.out_of_reach = False  # whether the bounds get most of the work
         self._forced: Sequence[Method] = (
             self._bounds.named[only] if only in _MARGIN_BOUNDS else self._ladders if only == "ladder" else []
@@ -110,18 +111,21 @@ class Portfolio:
         return [rank for method in self._counters for rank in method.ranks()]
 
     def _trees_in_turn(self) -> Order:
-        """The searches' own guess picks the favourite, until a ladder shows another to be far faster."""
+        """The searches' own guess picks the favourite, until a ladder shows a close one to be far faster."""
         if len(self.trees) == 1:
             return [(self.trees[0], math.inf)]
         if (level := self._goal.cutoff) != self._guess[0]:
-            self._guess = level, self.trees.index(max(self.trees, key=lambda tree: tree.search.favour(level)))
+            favours = [tree.search.favour(level) for tree in self.trees]
+            self._guess = level, favours.index(max(favours)), min(max(favours), 10 * _CLEAR_FAVOUR)
         favourite = self.trees[self._guess[1]]
-        if level < math.inf and all(ladder.work > 2e6 for ladder in self._ladders):
+        certainty = max(self._guess[2] / _CLEAR_FAVOUR, 1)
+        if level < math.inf and certainty == 1 and all(ladder.work > 2e6 for ladder in self._ladders):
             left = {t: max(m.proof_work - t.work, t.work) for t, m in zip(self.trees, self._ladders, strict=True)}
             favourite = min(self.trees, key=lambda tree: left[tree] * (1 if tree is favourite else 8))
         # A first node alone can take work that grows as the square of the points.
         head_start = _FAVOUR * (500_000 + min(self._goal.incumbent.problem.n**2, 20_000_000) / 2)
-        order = sorted(self.trees, key=lambda t: t.work if t is favourite else _FAVOUR * t.work + head_start)
+        rate = _FAVOUR * certainty
+        order = sorted(self.trees, key=lambda t: t.work if t is favourite else rate * t.work + head_start)
         return [(tree, math.inf) for tree in order]
 
     def _bounds_in_turn(self, methods: Sequence[Method], horizon: float) -> Order:
@@ -146,7 +150,8 @@ class Portfolio:
             return trees
         bounding = self.work - proving
         foreseen = min(self._ladders, key=lambda ladder: (ladder.work < 2e6, ladder.proof_work)).proof_work
-        foreseen = min(foreseen, self.trees[0].search.foreseen)
+        if proving < 3 * (own_guess := self.trees[0].search.foreseen):
+            foreseen = min(foreseen, own_guess)
         if self._far_off and max(method.bound for method in self._bounds.raisers) > _NEAR * self._goal.cutoff:
             foreseen, horizon = proving, math.inf  # which leaves them only the toll
         # The clock steers only a run that it is going to cut short, so that the others repeat.

@@ -6,12 +6,16 @@ a block, which the subtree shares.
 
 from typing import NamedTuple
 
+import numpy as np
+
 from ramp_models.arrays import Floats, Integers
-from ramp_models.kernels.jit import copy, fill, inlined, macro
+from ramp_models.kernels.jit import fill, inlined, macro
 from ramp_models.kernels.state import state
 
 SHRINKAGE = 0.7  # a block is made when this share of its parent's points, or less, is still undecided
 _DUAL_PACE = 0.6  # only affects speed: any multipliers give a valid bound
+_BEND = 0.3  # of a margin's range: the least distance from margin 1 to a bend
+_LIGHT = 0.05  # of the level
 
 
 @state
@@ -24,13 +28,16 @@ class Blocks(NamedTuple):
     lost: Floats  # for each block, the constant loss outside it
     sloped: Floats  # the linear loss outside it: a gradient in v, then a constant
     sloped_blur: Floats  # the most that rounding has changed that gradient
+    ranges: Floats  # the next four, as rows
     least_margins: Floats
     greatest_margins: Floats
     term_sizes: Floats  # the most of `|row| @ |u|`
+    reaches: Floats  # half the range of `row @ u`
     least_multipliers: Floats
     greatest_multipliers: Floats
     steps: Floats  # of the multipliers, for each unit of violation
-    reaches: Floats  # half the range of `row @ u`
+    bends: Floats  # the margin below which a loss's bound is flat
+    chosen: np.ndarray  # unsigned, which spares a test at each use as an index
 
 
 @macro
@@ -53,14 +60,16 @@ def margin_ranges(blocks: Blocks, block: Floats, lower: Floats, upper: Floats, b
     fill(least, -blur)
     fill(greatest, blur)
     fill(terms, blur / blocks.rounding)
-    for j in range(last):
-        column, low, high = block[j], lower[j] - slack * abs(lower[j]), upper[j] + slack * abs(upper[j])
+    for j in range(0, last, 2):  # two columns a pass spare loads and stores
+        k = min(j + 1, last - 1)
+        low, high = lower[j] - slack * abs(lower[j]), upper[j] + slack * abs(upper[j])
+        start, end = (k > j) * (lower[k] - slack * abs(lower[k])), (k > j) * (upper[k] + slack * abs(upper[k]))
+        column, other, farthest, further = block[j], block[k], max(-low, high), max(-start, end)
         for i in range(size):
-            first, second = column[i] * low, column[i] * high
-            smaller, larger = first if first < second else second, first if first > second else second
-            least[i] += smaller
-            greatest[i] += larger
-            terms[i] += larger if larger > -smaller else -smaller
+            one, two = column[i], other[i]
+            least[i] += min(one * low, one * high) + min(two * start, two * end)
+            greatest[i] += max(one * low, one * high) + max(two * start, two * end)
+            terms[i] += abs(one) * farthest + abs(two) * further
     near, far, kink, reaches, undecided = 1 / upper[last], 1 / lower[last], 1 - blocks.cap, blocks.reaches, 0
     for i in range(size):
         low, high = least[i], greatest[i]
@@ -70,39 +79,51 @@ def margin_ranges(blocks: Blocks, block: Floats, lower: Floats, upper: Floats, b
 
 
 @inlined
+def gather(target: Floats, source: Floats, chosen: np.ndarray) -> None:
+    """The rest of the target becomes 0. It may be the source's own start."""
+    for k in range(len(chosen)):
+        target[k] = source[chosen[k]]
+    fill(target[len(chosen) :], 0.0)
+
+
+@inlined
 def fold(blocks: Blocks, depth: int, undecided: int, blur: Floats) -> None:
     """Make the next block from this one's undecided points, padded with points that cost nothing."""
     block, width, kink = block_at(blocks, depth), len(blur), 1 - blocks.cap
     blocks.starts[depth + 1], blocks.sizes[depth + 1] = blocks.starts[depth] + block.size, (undecided + 7) // 8 * 8
-    smaller, sloped, sloped_blur = block_at(blocks, depth + 1), blocks.sloped[depth + 1], blocks.sloped_blur[depth + 1]
-    least, greatest, terms, reaches = blocks.least_margins, blocks.greatest_margins, blocks.term_sizes, blocks.reaches
-    copy(sloped, blocks.sloped[depth])
-    copy(sloped_blur, blocks.sloped_blur[depth])
-    lost, count = blocks.lost[depth], 0
-    for i in range(block.shape[1]):
-        cost = block[width, i]
-        if _across_a_kink(least[i], greatest[i], kink):
-            for j in range(width + 2):
-                smaller[j, count] = block[j, i]
-            least[count], greatest[count], terms[count], reaches[count] = least[i], greatest[i], terms[i], reaches[i]
-            count += 1
-        elif greatest[i] <= kink:
-            lost += blocks.cap * cost
-        elif least[i] < 1:
-            sloped[width] += cost
-            for j in range(width):
-                sloped[j] -= cost * block[j, i]
-                sloped_blur[j] += cost * (blocks.rounding * abs(block[j, i]) + blur[j])
-    blocks.lost[depth + 1] = lost
-    for i in range(count, smaller.shape[1]):
-        for j in range(width + 2):
-            smaller[j, i] = 0.0
-        least[i], greatest[i], terms[i], reaches[i] = 0.0, 0.0, 0.0, 0.0
+    smaller, costs, slopes = block_at(blocks, depth + 1), block[width], blocks.steps
+    least, greatest, lost, total, count = blocks.least_margins, blocks.greatest_margins, 0.0, 0.0, 0
+    for i in range(len(costs)):
+        lost += costs[i] if greatest[i] <= kink else 0.0
+        sloped = (greatest[i] > kink) & (least[i] < 1) & (not _across_a_kink(least[i], greatest[i], kink))
+        slopes[i] = costs[i] if sloped else 0.0
+        total += slopes[i]
+    blocks.lost[depth + 1] = blocks.lost[depth] + blocks.cap * lost
+    blocks.sloped[depth + 1, width] = blocks.sloped[depth, width] + total
+    for j in range(width):
+        column, rate, size = block[j], 0.0, 0.0
+        for i in range(len(costs)):
+            rate += slopes[i] * column[i]
+            size += slopes[i] * abs(column[i])
+        blocks.sloped[depth + 1, j] = blocks.sloped[depth, j] - rate
+        blocks.sloped_blur[depth + 1, j] = blocks.sloped_blur[depth, j] + blocks.rounding * size + blur[j] * total
+    for i in range(len(costs)):
+        blocks.chosen[np.uint64(count)] = i
+        count += _across_a_kink(least[i], greatest[i], kink)
+    for j in range(width + 6):
+        own = blocks.ranges[max(j - width - 2, 0)]
+        source, target = (block[j], smaller[j]) if j < width + 2 else (own, own[: smaller.shape[1]])
+        gather(target, source, blocks.chosen[:count])
 
 
 @inlined
-def envelopes(blocks: Blocks, block: Floats, scale_radius: float, level: float) -> tuple[float, float, float]:
+def envelopes(
+    blocks: Blocks, block: Floats, scale_radius: float, level: float, bending: bool
+) -> tuple[float, float, float]:
     """Find the multipliers' ranges, within which a loss is at least `constant + multiplier * (1 - margin)`.
+
+    With `bending`, a light point's bound instead flattens within its range, at a bend that is left for the caller to
+    take off. Over a wide range the bend lies below the kink, since a gentler slope then loses less.
 
     Gives the constants' sum, the sum of the points' own least losses, and how far the multipliers can move the
     objective. Those of a useful bound add up to about `level` at most, so a heavier point moves no faster for its cost.
@@ -112,7 +133,9 @@ def envelopes(blocks: Blocks, block: Floats, scale_radius: float, level: float) 
     for i in range(len(costs)):
         low, high, cost = blocks.least_margins[i], blocks.greatest_margins[i], costs[i]
         top = min(high, 1.0)
-        slope = 1.0 if (low >= kink) & (high > kink) else max(top - kink, 0.0) / (top - low + 1e-300)
+        bent = bending & (high > kink) & (cost * cap < _LIGHT * level)
+        bend = blocks.bends[i] = max(low, min(kink, 1 - _BEND * (high - low))) if bent else low
+        slope = 1.0 if (low >= kink) & (high > kink) else max(top - kink, 0.0) / (top - bend + 1e-300)
         constant += cost * (cap if high <= kink else (1 - top) * (1 - slope))
         least_loss += cost * min(1 - top, cap)
         greatest = cost * slope if low < 1 else 0.0

@@ -10,7 +10,7 @@ A node is its bound, its corners, a point to start from, and the depth of the bl
 from typing import NamedTuple
 
 from ramp_models.arrays import Floats
-from ramp_models.kernels.jit import add_scaled, combine, copy, dot, inlined, kernel
+from ramp_models.kernels.jit import add_scaled, combine, copy, dot, fill, inlined, kernel
 from ramp_models.kernels.state import state
 from ramp_models.search.cell_kernel import (
     Geometry,
@@ -24,16 +24,19 @@ from ramp_models.search.cell_kernel import (
     widest,
 )
 from ramp_models.search.dive import Tally, going
+from ramp_models.search.ramp_bends import Bends, majorise
 from ramp_models.search.ramp_blocks import SHRINKAGE, Blocks, block_at, envelopes, fold, margin_ranges
 
 _STEPS, _PRIMAL_DAMPING, _PRICE_SWEEPS = 7, 4.0, 3  # these only affect speed
-_HOPE = 0.3  # the steps end once the relaxation's value is this share of the bound's shortfall above the cutoff
+_HOPE = 0.2  # the steps end once the relaxation's value is this share of the bound's shortfall above the cutoff
 
 
 @state
 class Ramps(NamedTuple):
     geometry: Geometry
     blocks: Blocks
+    bends: Bends
+    least_bent: int  # with fewer points across a kink, their chords do as well
     leaves: Leaves
     stack: Floats
     prices: Floats  # the constraints' multipliers
@@ -84,9 +87,10 @@ def _linear_bound(search: Ramps, depth: int, node: Floats, constant: float) -> t
     for i in range(len(multipliers)):
         value += multipliers[i]
         noise += multipliers[i] * blocks.term_sizes[i]
-    gradient[last], noise = value * (1 - rounding), noise * rounding
+    majorant = search.bends.majorant
+    gradient[last], noise = value * (1 - rounding) - majorant[last], noise * rounding + majorant[last + 1]
     for j in range(last):
-        gradient[j] = sloped[j] - dot(block[j], multipliers)
+        gradient[j] = sloped[j] - dot(block[j], multipliers) - majorant[j]
     for r in range(len(search.prices)):
         if search.prices[r] > 0:
             add_scaled(gradient, -search.prices[r], geometry.constraints[r])
@@ -176,8 +180,9 @@ def _smooth_part(search: Ramps, depth: int, point: Floats) -> float:
 
 @inlined
 def _dual_step(search: Ramps, block: Floats, ahead: Floats) -> float:
-    """Move the multipliers. Gives s times the envelopes' sloped part and the priced constraints at `ahead`."""
-    multipliers, last, total = block[len(block) - 1], len(ahead) - 1, 0.0
+    """Move the multipliers. Gives s times the block's varying losses and the priced constraints at `ahead`."""
+    multipliers, last, majorant = block[len(block) - 1], len(ahead) - 1, search.bends.majorant
+    total = -dot(ahead, majorant) - majorant[last + 1]
     least, greatest, steps = search.blocks.least_multipliers, search.blocks.greatest_multipliers, search.blocks.steps
     values, scale = search.values[: len(multipliers)], ahead[last]
     combine(values, block, ahead[:last])
@@ -217,9 +222,13 @@ def _examine(search: Ramps, node: Floats, tally: Tally) -> None:
         depth += 1
         node[-1] = depth
     block, lost = block_at(blocks, depth), blocks.lost[depth]
-    constant, least_loss, mobility = envelopes(blocks, block, (upper[last] - lower[last]) / 2, tally.cutoff)
+    bending = undecided >= search.least_bent
+    constant, least_loss, mobility = envelopes(blocks, block, (upper[last] - lower[last]) / 2, tally.cutoff, bending)
     penalty = at_scale(geometry, least_penalty(geometry, lower, upper), upper[last])
     node[0] = max(node[0], (lost + least_loss) * (1 - blocks.rounding) + penalty)
+    fill(search.bends.majorant, 0.0)
+    if bending and node[0] < tally.cutoff:
+        tally.work += majorise(search.bends, blocks, block, lower, upper)
     for j in range(size):
         point[j] = min(max(point[j], lower[j]), upper[j])
     for _ in range(_STEPS if node[0] < tally.cutoff else 0):

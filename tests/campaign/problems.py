@@ -36,9 +36,9 @@ class Drawn:
         return Case(self.description, best, trials, flaw, slack, slack, tame=self.tame)
 
     def model_case(self, best, trials, sense=1):
-        """A model's rows hold to a tolerance, which the costs multiply."""
+        """A model's rows hold to a tolerance, which the costs multiply. Its objective's constant is a rounded sum."""
         costs = getattr(self.problem, "C", 1) * self.problem.weights
-        slack, leak = 1e-7 * min(costs.min(), 1), 1e-5 * costs.sum()
+        slack, leak = 1e-7 * min(costs.min(), 1) + 1e-15 * costs.sum(), 1e-5 * costs.sum()
         return Case(self.description, best, trials, lambda _: None, slack, leak, sense, self.tame)
 
 
