@@ -71,10 +71,10 @@ class BoxSearch(ABC):
         return Region(least.min(axis=0), greatest.max(axis=0), np.full(len(self._points.index), UNDECIDED))
 
 
-def _aligned_zeros(count: int) -> Floats:
+def _aligned_zeros(*shape: int, dtype: type = np.float64) -> np.ndarray:
     """From the start of a cache line, so that no vector straddles two."""
-    memory = np.zeros(count + 8)
-    return memory[-memory.ctypes.data // 8 % 8 :][:count]
+    memory = np.zeros(math.prod(shape) + 16, dtype=dtype)
+    return memory[-memory.ctypes.data % 64 // memory.itemsize :][: math.prod(shape)].reshape(shape)
 
 
 class RampBoxSearch(BoxSearch):
@@ -95,7 +95,7 @@ class RampBoxSearch(BoxSearch):
         count, width = self.cells.rows.shape
         size, depths = -(-count // 8) * 8, int(math.log(count + 8, 1 / SHRINKAGE)) + 2
         memory = _aligned_zeros(int((width + 2) * size / (1 - SHRINKAGE)) + 1)
-        spare = _aligned_zeros(8 * size).reshape(8, size)
+        spare = _aligned_zeros(8, size)
         first = memory[: (width + 2) * size].reshape(-1, size)
         first[:width, :count], first[width, :count] = self.cells.rows.T, self._points.costs
         return Blocks(
@@ -187,9 +187,7 @@ class CountingBoxSearch(BoxSearch):
     @cached_property
     def _columns(self) -> Floats:
         """Of the rows whose product with (u, s) is at least 0 at a kept point."""
-        return np.vstack(
-            [self.cells.rows.T, np.full(len(self.cells.rows), 0.0 if self._points.loss.scale_free else -1.0)]
-        )
+        return np.vstack([self.cells.rows.T, np.full(len(self.cells.rows), -1.0)])
 
     def _workspace(self) -> counting_kernel.Counting:
         points, (size, count) = self._points, self._columns.shape
@@ -198,7 +196,7 @@ class CountingBoxSearch(BoxSearch):
         costs = np.minimum(points.costs, 2 * self._level + 1e-300)
         common = float(np.partition(costs, count // 2)[count // 2])
         unit = common * 2.0 ** math.ceil(math.log2(min(4 * self._level + 1e-300, costs.sum()) / common) - 23)
-        columns, weights = np.zeros((size, padded), dtype=np.float32), np.zeros(padded, dtype=np.float32)
+        columns, weights = _aligned_zeros(size, padded, dtype=np.float32), _aligned_zeros(padded, dtype=np.float32)
         columns[:, :count], weights[:count] = self._columns / row_lengths(self._columns.T), np.floor(costs / unit)
         smallest, most_leaves = max(0.15 * (size - 1) / count, 2e-4), min(max(200_000 // padded, 1), 32)
         return counting_kernel.Counting(
@@ -210,7 +208,7 @@ class CountingBoxSearch(BoxSearch):
             constant=points.constant,
             density=float(costs.sum()),
             stack=np.empty((depth, 2 * size + 1)),
-            greatest=np.empty((depth, padded), dtype=np.float32),
+            greatest=_aligned_zeros(depth, padded, dtype=np.float32),
             places=np.arange(depth),
             counts=np.zeros(depth),
             ready=np.zeros(depth, dtype=bool),

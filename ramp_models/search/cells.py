@@ -20,6 +20,7 @@ _HUGE = 1e3  # times the typical size of its column
 _UNLIKE = 1e4  # columns whose spreads differ by more are not mixed
 _FLATTEST = 1e-5  # directions with less of the spread are not stretched in full, as that would stretch rounding too
 _MOST_NORMALS = 1  # a cell with a side along a constraint's normal is cut by it exactly
+_LEAST_SHEARED, _MOST_SHEAR = 6, 300  # features, and the condition number
 _NO_SLABS = np.zeros(0, dtype=np.int64), np.zeros(0), np.zeros(0)
 
 
@@ -86,6 +87,22 @@ def _whitening(sample: Sample, turn: bool, normals: Floats) -> tuple[Floats, Flo
     return centre, directions, spreads
 
 
+def _shearing(rows: Floats) -> Floats:
+    """A change of axes that shortens the rows in the 1-norm, on which a margin's range over a cell depends.
+
+    It descends on the mean logarithm of those lengths at a fixed volume, as independent component analysis does.
+    """
+    axes = identity = np.eye(width := rows.shape[1])
+    step = 0 * identity
+    for pace in 0.3 * 0.96 ** np.arange(60):
+        turned = rows @ axes
+        signs = np.sign(turned) / np.abs(turned).sum(axis=1, keepdims=True)
+        step = 0.9 * step + turned.T @ signs * (width / len(rows)) - identity
+        axes = axes - pace * axes @ step
+    axes /= np.abs(axes).max()
+    return axes if np.isfinite(axes).all() and np.linalg.cond(axes) < _MOST_SHEAR else identity
+
+
 def _slabs(points: Points, sample: Sample, rows: Floats) -> tuple[Integers, Floats, Floats]:
     """For the huge cells of each feature and order of magnitude: beyond a radius they decide their points alone."""
     huge, slabs = np.abs(points.rows[:, :-1]) >= sample.sizes, []
@@ -125,10 +142,12 @@ class Cells:
         axes = np.eye(width)
         axes[:-1, :-1] = directions / spreads
         rows = points.rows - points.rows[:, -1:] * np.append(centre, 0)
+        if points.loss.scale_free and points.d >= _LEAST_SHEARED and not sample.huge.any():
+            axes = axes @ _shearing(rows[sampled_rows(len(rows), points.d)] @ axes)
         # Only a sum of several terms can be wrong by more than a share of itself.
         blur = (width + 2) * EPSILON * (np.abs(rows).max(axis=0) @ np.abs(axes)) * ((axes != 0).sum(axis=0) > 1)
         rows, sizes = rows @ axes, np.abs(axes)
-        axes[-1, :-1], sizes[-1, :-1] = -centre @ axes[:-1, :-1], np.abs(centre) @ sizes[:-1, :-1]
+        axes[-1], sizes[-1] = axes[-1] - centre @ axes[:-1], sizes[-1] + np.abs(centre) @ sizes[:-1]
         constraints, constraint_blur = np.zeros((2, len(points.sides), width + 1))
         if len(points.sides):
             constraint_blur = np.column_stack([np.abs(points.constraints) @ sizes, np.abs(points.sides)])

@@ -78,7 +78,7 @@ def _load(search: Counting, top: int) -> None:
     """Each value starts above the truth by a share of its own terms, which bound every later update's rounding."""
     values, count, size = search.greatest[search.places[top]], 0.0, len(search.geometry.influence)
     lower, upper = corners(search.stack[top], size)
-    offsets, blur = search.columns[size - 2], np.float32(2 * over_cell(search.geometry.blur, lower, upper))
+    offsets, blur = search.columns[size - 1], np.float32(2 * over_cell(search.geometry.blur, lower, upper))
     for i in range(len(values)):
         values[i] = blur * abs(offsets[i]) + np.float32(_UNDERFLOW)
     for j in range(size):
