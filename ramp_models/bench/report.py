@@ -54,7 +54,7 @@ class Report:
     def sections(self) -> list[Section]:
         sections = []
         for name, runs in tables.groups(self._shown, "study"):
-            (title, make), records = self._layouts.get(name, ("", _usual_tables)), self._of(name)
+            (title, make), records = self._layouts.get(name, ("", tables.times_and_summary)), self._of(name)
             shown = [table for table in [*make(runs, records), tables.failures(runs)] if not table.rows.empty]
             sections.append(Section(name, f"{name}: {title}" if title else name, [_protocol(records)], shown))
         disputes = tables.disagreements(self.frame)
@@ -90,10 +90,6 @@ class Report:
 
     def __repr__(self) -> str:
         return formats.as_text(self.sections)
-
-
-def _usual_tables(runs: pd.DataFrame, _: Sequence[Record]) -> list[tables.Table]:
-    return [tables.summary(runs), tables.seconds_by_instance(runs)]
 
 
 def _png(figure: "Figure") -> bytes:

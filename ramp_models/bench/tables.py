@@ -156,6 +156,10 @@ def seconds_by_instance(frame: pd.DataFrame) -> Table:
     return Table.of("Median seconds, or the gap left without a proof", rows)
 
 
+def times_and_summary(frame: pd.DataFrame, _: Sequence[Record]) -> list[Table]:
+    return [seconds_by_instance(frame), summary(frame)]
+
+
 def time_or_gap(runs: pd.DataFrame) -> float | str:
     if runs["objective"].isna().any():
         return str(runs["status"][runs["objective"].isna()].iloc[0])

@@ -11,8 +11,8 @@ from ramp_models.incumbent import FramedIncumbent
 from ramp_models.kernels.annealing import BEST, anneal
 from ramp_models.problems import MarginProblem, Separation
 
-_FIRST_CYCLE, _GROWTH = 30_000, 1.15  # in steps of the SVM
-_HEATS, _COLD = (1.2, 2.0, 3.5), 0.4  # in conflicts' costs: where the cycles begin, in turn, and where they end
+_FIRST_CYCLE, _GROWTH = 30_000, 1.08  # in steps of the SVM
+_HEATS, _COLD = (1.5, 3.5, 7.0), 0.4  # in conflicts' costs: where the cycles begin, in turn, and where they end
 
 
 class Improver:

@@ -26,7 +26,7 @@ from ramp_models.search.ramp_blocks import SHRINKAGE, Blocks
 MOST_FEATURES = 14  # with more, box search is never the faster
 _LARGEST_CELL = 1e60  # keeps the squares of planes finite
 _DEPTH = 192
-_LEAST_BENT, _MOST_BENT_SIDES = 40, 12
+_LEAST_BENT, _MOST_BENT_SIDES, _LIGHT = 40, 12, 0.05
 _LEAST_POINTS_FOR_BEARINGS = {4: 1500, 5: 700, 6: 500}  # by features: with fewer the proof is quick, with more too far
 
 
@@ -73,7 +73,7 @@ class BoxSearch(ABC):
 
 def _aligned_zeros(*shape: int, dtype: type = np.float64) -> np.ndarray:
     """From the start of a cache line, so that no vector straddles two."""
-    memory = np.zeros(math.prod(shape) + 16, dtype=dtype)
+    memory: np.ndarray = np.zeros(math.prod(shape) + 16, dtype=dtype)
     return memory[-memory.ctypes.data % 64 // memory.itemsize :][: math.prod(shape)].reshape(shape)
 
 
@@ -100,6 +100,7 @@ class RampBoxSearch(BoxSearch):
         first[:width, :count], first[width, :count] = self.cells.rows.T, self._points.costs
         return Blocks(
             cap=float(self._points.loss.cap),
+            light=_LIGHT,
             rounding=(count + width + 16) * EPSILON,
             memory=memory,
             starts=np.zeros(depths, dtype=np.int64),

@@ -28,7 +28,7 @@ class Pace:
 def run_jobs(
     threads: int, next_job: Callable[[int], Job | None], going: Callable[[], bool], alone: Callable[[], bool]
 ) -> None:
-    """`next_job` is given the number of a free set of workspaces. While `alone`, jobs are too short to be worth another thread."""
+    """`next_job` is given a free slot. While `alone`, jobs are too short to be worth another thread."""
     running: dict[Future[Callable[[], Effort]], int] = {}
     idle = list(range(threads + (threads > 1)))[::-1]  # one job waits, so that no thread has to wait for this one
     with ThreadPoolExecutor(threads) as pool:

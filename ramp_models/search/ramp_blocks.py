@@ -15,12 +15,12 @@ from ramp_models.kernels.state import state
 SHRINKAGE = 0.7  # a block is made when this share of its parent's points, or less, is still undecided
 _DUAL_PACE = 0.6  # only affects speed: any multipliers give a valid bound
 _BEND = 0.3  # of a margin's range: the least distance from margin 1 to a bend
-_LIGHT = 0.05  # of the level
 
 
 @state
 class Blocks(NamedTuple):
     cap: float
+    light: float  # the share of the level below which a loss may get a bend
     rounding: float  # the most that a sum over the points can be wrong by, as a share of its terms
     memory: Floats  # for each block's columns, costs and multipliers, one block after another
     starts: Integers
@@ -133,7 +133,7 @@ def envelopes(
     for i in range(len(costs)):
         low, high, cost = blocks.least_margins[i], blocks.greatest_margins[i], costs[i]
         top = min(high, 1.0)
-        bent = bending & (high > kink) & (cost * cap < _LIGHT * level)
+        bent = bending & (high > kink) & (cost * cap < blocks.light * level)
         bend = blocks.bends[i] = max(low, min(kink, 1 - _BEND * (high - low))) if bent else low
         slope = 1.0 if (low >= kink) & (high > kink) else max(top - kink, 0.0) / (top - bend + 1e-300)
         constant += cost * (cap if high <= kink else (1 - top) * (1 - slope))

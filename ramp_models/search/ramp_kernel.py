@@ -192,7 +192,7 @@ def _dual_step(search: Ramps, block: Floats, ahead: Floats) -> float:
         total += max(least[i] * violation, greatest[i] * violation)
     for r in range(len(search.prices)):
         total += search.prices[r] * max(-dot(search.geometry.constraints[r], ahead), 0.0)
-    return total
+    return float(total)
 
 
 @inlined

@@ -3,6 +3,7 @@
 import math
 from dataclasses import dataclass, replace
 from functools import partial
+from unittest.mock import patch
 
 import numpy as np
 from scipy import sparse
@@ -107,6 +108,13 @@ def _start(random, problem):
     return pick(random, [None, None, "auto", plane])
 
 
+def as_if_large(problem, **options):
+    """With the bounds of box search that only many points or features get."""
+    eager = {"_LEAST_BENT": 1, "_LIGHT": 2.0, "_LEAST_POINTS_FOR_BEARINGS": dict.fromkeys(range(1, 5), 0)}
+    with patch.multiple("ramp_models.search.box", **eager), patch("ramp_models.search.cells._LEAST_SHEARED", 1):
+        return rm.solve(problem, **options)
+
+
 def _natively(random, problem, best, label, repeats):
     """Each tree, and each of the bounds that can run ahead of the trees."""
     lp, trials = isinstance(problem, rm.NormSeparation), []
@@ -121,6 +129,9 @@ def _natively(random, problem, best, label, repeats):
     for bound in ["ladder"] if lp else ["ladder", "groups", "counts", "cover"]:
         add(f"{bound} search", bound, time_limit=0.03)  # a bound may go on long after it has stopped rising
         add("native cut short", bound, **{"time_limit": 0.01} | _cut_short(random, best))
+    if not lp and not isinstance(problem, rm.HardMargin):
+        boxes = [trial for trial in trials if trial.options["options"]["search"] == "box"][:4]
+        trials += [Trial(f"{label}, box search as if large", problem, one.options, as_if_large) for one in boxes]
     return [Trial(f"{label}, auto", problem), Trial(f"{label}, heuristic", problem, {}, rm.heuristic), *trials]
 
 
@@ -168,7 +179,7 @@ def larger_problem(random):
     variant = _variant(random, kind, d) if kind != "norm" and random.random() < 0.4 else {}
     problem = (drawn := _problem(random, kind, n, d, **variant)).problem
     trials = _natively(random, problem, None, "larger problem", repeats=1)
-    limited = [Trial(one.route, problem, {"node_limit": 3000} | one.options) for one in trials if one.options]
+    limited = [replace(one, options={"node_limit": 3000} | one.options) for one in trials if one.options]
     yield drawn.case(None, trials[:2] + limited)
 
 

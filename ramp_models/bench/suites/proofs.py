@@ -79,10 +79,6 @@ def _tight_engines(scope: Scope) -> Iterator[Case]:
         yield Case(generated("NDC", 1000 if scope.quick else 100_000, 6).norm(p), methods, 10, reference=10)
 
 
-def _by_instance(frame: pd.DataFrame, _: Sequence[Record]) -> list[Table]:
-    return [tables.seconds_by_instance(frame), tables.summary(frame)]
-
-
 def _choices(scope: Scope) -> Iterator[Case]:
     for source in brooks(scope, (60, 100), (2, 5, 10), copies=1):
         for instance in (source.ramp(1), source.ramp(100), source.hard_margin(1), source.lsp()):
@@ -93,13 +89,13 @@ def _choice_tables(frame: pd.DataFrame, records: Sequence[Record]) -> list[Table
     seconds = frame.assign(charged=charged_seconds(frame)).pivot_table("charged", "instance", "method", "median")
     singles = seconds.columns.difference(["auto"])
     if "auto" not in seconds or singles.empty:
-        return _by_instance(frame, records)
+        return tables.times_and_summary(frame, records)
     proved = seconds.index.isin(frame["instance"][frame["proved"]])
     ratios = (seconds["auto"] / seconds[singles].min(axis=1))[proved].dropna()
     row = {"instances": len(ratios), "within 2x": int((ratios <= 2).sum()), "share %": 100 * (ratios <= 2).mean()}
     row |= {"median ratio": ratios.median(), "worst ratio": ratios.max()}
     note = "Over the instances that some method proved."
-    return [*_by_instance(frame, records), Table.of("auto against the best single search", [row], note)]
+    return [*tables.times_and_summary(frame, records), Table.of("auto against the best single search", [row], note)]
 
 
 def _descent(scope: Scope) -> Iterator[Case]:
@@ -113,7 +109,7 @@ PROOFS = (
     Study("ramp-100", "the ramp loss at n=100, d=5", _five_features, _each),
     Study("sizes", "large instances, with peak memory", _sizes, _each),
     Study("uci-exact", "Lp separation of the UCI sets, against an engine", _norms_against_engine, _against_engine),
-    Study("tight", "large instances on the free engines", _tight_engines, _by_instance),
+    Study("tight", "large instances on the free engines", _tight_engines, tables.times_and_summary),
     Study("auto", "the automatic choice against each single search", _choices, _choice_tables),
     Study("descent", "the ramp heuristic against the optimum", _descent, lambda frame, _: [tables.summary(frame)]),
     Study("vowels", "the instances that the slides leave open", _vowels, _each, on_request=True),

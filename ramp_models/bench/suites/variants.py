@@ -74,12 +74,8 @@ def _beside_the_plain_problem(frame: pd.DataFrame) -> Table:
     )
 
 
-def _by_instance(frame: pd.DataFrame, _: Sequence[Record]) -> list[Table]:
-    return [tables.seconds_by_instance(frame), tables.summary(frame)]
-
-
 def _compared(frame: pd.DataFrame, records: Sequence[Record]) -> list[Table]:
-    return [_beside_the_plain_problem(frame), *_by_instance(frame, records)]
+    return [_beside_the_plain_problem(frame), *tables.times_and_summary(frame, records)]
 
 
 def _large_fits(scope: Scope) -> Iterator[Case]:
@@ -97,7 +93,7 @@ def _textbook(scope: Scope) -> Iterator[Case]:
 def _speed_ups(frame: pd.DataFrame, records: Sequence[Record]) -> list[Table]:
     pairs = [("auto", name) for name in frame["method"].unique() if name != "auto"]
     parts = [tables.speed_ups(runs, pairs).rows.assign(variant=name) for name, runs in tables.groups(frame, "variant")]
-    return [replace(tables.speed_ups(frame, pairs), rows=pd.concat(parts)), *_by_instance(frame, records)]
+    return [replace(tables.speed_ups(frame, pairs), rows=pd.concat(parts)), *tables.times_and_summary(frame, records)]
 
 
 def _extended(scope: Scope) -> Iterator[Case]:
@@ -128,7 +124,7 @@ VARIANTS = (
     Study("variant-proofs", "each variant's proof and descent, beside the plain problem's", _proofs, _compared),
     Study("variant-fits", "descent at 100,000 x 20", _large_fits, _compared),
     Study("variant-textbook", "each variant against its textbook model", _textbook, _speed_ups),
-    Study("extended", "a limit on the outliers, and whole weights", _extended, _by_instance),
-    Study("budgets", "a budget of features on real data", _budgets, _by_instance),
+    Study("extended", "a limit on the outliers, and whole weights", _extended, tables.times_and_summary),
+    Study("budgets", "a budget of features on real data", _budgets, tables.times_and_summary),
     Study("largest-budgets", "the largest budget that 60 s prove", _largest_budgets, _largest_table, on_request=True),
 )
