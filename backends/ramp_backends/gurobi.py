@@ -80,6 +80,10 @@ def _set(holder: Any, name: str, value: Any) -> None:
 
 def parameters(program: Program, settings: Settings) -> dict[str, Any]:
     tree = branches(program)
+    # Beside far larger costs, dual reductions take a small one for 0 and cut the optimum off. Without them, the
+    # rest of presolving does so on indicator rows.
+    uneven = tree and program.largest_coefficient >= 1e5 * program.least_coefficient
+    presolves = not (uneven and program.rows.switched.any()) if tree else not settings.light
     chosen = {
         "TimeLimit": settings.seconds_left(),
         "NodeLimit": math.inf if settings.node_limit is None else settings.node_limit,
@@ -92,9 +96,8 @@ def parameters(program: Program, settings: Settings) -> dict[str, Any]:
         "Seed": settings.seed,
         "Heuristics": 0.0 if settings.light else 0.05,
         "Cuts": 0 if settings.light else _AUTOMATIC,
-        # Beside far larger costs, those reductions take a small one for 0 and cut the optimum off.
-        "DualReductions": int(not tree or program.largest_coefficient < 1e5 * program.least_coefficient),
-        "Presolve": 0 if settings.light and not tree else _AUTOMATIC,
+        "DualReductions": int(not uneven),
+        "Presolve": _AUTOMATIC if presolves else 0,
     }
     return {name: value for name, value in settings.overriding(chosen).items() if not _precedes_start(name)}
 

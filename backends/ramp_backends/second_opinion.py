@@ -15,7 +15,7 @@ from ramp_backends.rounds import Rounds
 from ramp_backends.tracker import Tracker
 
 _MOST_ENTRIES, _NODES, _SECONDS = 2000, 100, 1.5  # a brief search settles only small programs
-_LARGE, _SMALL, _COST_SPREAD = 1e4, 1e-6, 1e6
+_LARGE, _SMALL, _COST_SPREAD = 1e4, 1e-6, 1e5
 
 
 def _delicate(program: Program, big_m: float) -> bool:

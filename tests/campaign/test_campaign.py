@@ -109,6 +109,7 @@ def test_columns_that_differ_only_in_their_indicator_rows_are_not_symmetric_to_c
         pytest.param("variant", 30000682, "scip", id="an entry that engines read as 0"),
         pytest.param("extended", 20001967, "cplex", id="a tolerance that a code magnifies"),
         pytest.param("small-model", 2737, "cplex", id="a relaxation without any entry"),
+        pytest.param("extended", 4237, "gurobi", id="indicators presolved without dual reductions"),
     ],
 )
 def test_cases_at_the_edge_of_a_tolerance(family, seed, route):
