@@ -11,6 +11,8 @@ from ramp_backends.errors import BackendError
 from ramp_backends.isolation import Remote
 from ramp_backends.program import Program
 from ramp_backends.registry import Engine, find_engine
+from ramp_backends.rewrites.big_m import needed_big_m
+from ramp_backends.rewrites.bounds import implied_region
 from ramp_backends.rounds import Rounds
 from ramp_backends.tracker import Tracker
 
@@ -27,6 +29,14 @@ def _delicate(program: Program, big_m: float) -> bool:
     )
 
 
+def _with_modest_big_m(program: Program, level: float) -> Program:
+    """Only points are wanted, so an M that cuts some off is better than one that swamps the tolerances."""
+    rows = program.rows
+    most = _LARGE * np.maximum(np.abs(rows.lower), 1)
+    big_m = np.fmin(np.minimum(needed_big_m(rows, implied_region(program, level)), most), rows.big_m)
+    return replace(program, rows=replace(rows, big_m=np.where(rows.switched, big_m, rows.big_m)))
+
+
 def second_opinion(tracker: Tracker, engine: Engine, settings: Settings) -> None:
     """Any point found goes to the tracker, whose certifier throws out the bounds that it refutes."""
     program = tracker.program
@@ -35,7 +45,8 @@ def second_opinion(tracker: Tracker, engine: Engine, settings: Settings) -> None
     if tracker.certifier.bound <= program.least_objective() or not _delicate(program, tracker.effort.big_m):
         return
     uses_scip = engine.name.lower() in ("scip", "cvxpy", "cvxpy:scip")
-    other, part = find_engine("highs" if uses_scip else "scip"), tracker.part(program)
+    other = find_engine("highs" if uses_scip else "scip")
+    part = tracker.part(_with_modest_big_m(program, tracker.objective) if uses_scip else program)
     part.hooks = replace(part.hooks, cuts=None)
     if tracker.x is not None:
         part.keep(tracker.x)

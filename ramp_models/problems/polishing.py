@@ -11,7 +11,8 @@ import numpy as np
 
 from ramp_models.arrays import Floats, Mask
 from ramp_models.hyperplane import Hyperplane
-from ramp_models.problems.base import EPSILON
+from ramp_models.problems.base import EPSILON, dense
+from ramp_models.problems.compensated import decision_values
 
 if TYPE_CHECKING:
     from ramp_models.problems.margin import MarginProblem
@@ -59,12 +60,20 @@ def _planes_at_margin_one(problem: "MarginProblem", plane: Hyperplane, margins: 
         yield _pushed(problem, plane, near, np.ones(len(noise)))
 
 
+def _hidden_cost(problem: "MarginProblem", plane: Hyperplane, margins: Floats, near: Mask) -> float:
+    """Of the points that reach margin 1 only by the rounding of their huge terms."""
+    if problem.loss.sloped or _noise(problem, plane, near).max() < 1e-9:
+        return 0.0
+    true = problem.y[near] * decision_values(dense(problem.X[near]), plane.w, plane.b)
+    return float(problem.costs[near] @ ((true < 1) & (margins[near] >= 1)))
+
+
 def _at_margin_one(problem: "MarginProblem", plane: Hyperplane) -> Hyperplane:
     """So that margins near 1 reach it."""
     margins = problem.margins(plane)
     if not (near := np.abs(margins - 1) < 1e-4).any():
         return plane
-    best, least = plane, _cost(problem, plane) * (1 + 1e-7)
+    best, least = plane, _cost(problem, plane) * (1 + 1e-7) + _hidden_cost(problem, plane, margins, near)
     for other in _planes_at_margin_one(problem, plane, margins):
         if (cost := _cost(problem, other)) <= least and cost < math.inf:
             best, least = other, cost * (1 - 1e-7)

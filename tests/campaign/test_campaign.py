@@ -110,6 +110,8 @@ def test_columns_that_differ_only_in_their_indicator_rows_are_not_symmetric_to_c
         pytest.param("extended", 20001967, "cplex", id="a tolerance that a code magnifies"),
         pytest.param("small-model", 2737, "cplex", id="a relaxation without any entry"),
         pytest.param("extended", 4237, "gurobi", id="indicators presolved without dual reductions"),
+        pytest.param("extended", 4884, "scip", id="a second opinion where the derived M is huge"),
+        pytest.param("plain", 5229, "search", id="a margin that only rounding puts at 1"),
     ],
 )
 def test_cases_at_the_edge_of_a_tolerance(family, seed, route):
