@@ -26,6 +26,7 @@ from ramp_models.search.ramp_blocks import SHRINKAGE, Blocks
 MOST_FEATURES = 14  # with more, box search is never the faster
 _LARGEST_CELL = 1e60  # keeps the squares of planes finite
 _DEPTH = 192
+_MOST_FORESEEN = 6  # features
 _LEAST_BENT, _MOST_BENT_SIDES, _LIGHT = 40, 12, 0.05
 _LEAST_POINTS_FOR_BEARINGS = {4: 1500, 5: 700, 6: 500}  # by features: with fewer the proof is quick, with more too far
 
@@ -79,13 +80,10 @@ def _aligned_zeros(*shape: int, dtype: type = np.float64) -> np.ndarray:
 
 class RampBoxSearch(BoxSearch):
     @property
-    def _many_points(self) -> bool:
-        return len(self._points.rows) >= _LEAST_POINTS_FOR_BEARINGS.get(self._points.d, math.inf)
-
-    @property
     def foreseen(self) -> float:
-        """As measured on generated instances. On many points a ladder's first rungs are slow, and foretell too much."""
-        return float(4 * len(self._points.rows) ** 1.1 * 9.0**self._points.d) if self._many_points else math.inf
+        """As measured on generated instances. A ladder's first rungs are slow here, and foretell too much."""
+        count, d = len(self._points.rows), self._points.d
+        return float(52 * count**0.8 * 9.0**d) if d <= _MOST_FORESEEN else math.inf
 
     @cached_property
     def _workspaces(self) -> dict[int, ramp_kernel.Ramps]:
@@ -175,7 +173,7 @@ class RampBoxSearch(BoxSearch):
 
     def roots(self) -> list[Batch]:
         roots = Batch(self.explore, self.faces())
-        if not self._many_points:
+        if len(self._points.rows) < _LEAST_POINTS_FOR_BEARINGS.get(self._points.d, math.inf):
             return [roots]
         return [Bearings(roots, self._counting.divide, self._counting.faces()).stand_ins()]
 

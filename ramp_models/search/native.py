@@ -26,7 +26,7 @@ LEAST_DIVE, _MOST_DIVE = 300_000, 20_000_000  # work: dives lengthen as the sear
 _ALONE = 2_000_000  # work before other threads are worth waking
 _MOST_CUTS = 300  # handed to an engine, which keeps the model within the free licences
 _MOST_ENTRIES, _MOST_DIMENSIONS = 50_000_000, 1000  # held dense
-_RANKS_SHARE = 0.2  # of the work so far, spent on rank cuts for an engine
+_RANKS_SHARE = 0.4  # of the work so far, spent on rank cuts for an engine
 WORK_LIMIT = "work limit"
 
 Assignment = Callable[[Turn], tuple[Method, Job] | None]

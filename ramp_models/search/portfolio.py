@@ -110,6 +110,12 @@ class Portfolio:
     def ranks(self) -> list[Rank]:
         return [rank for method in self._counters for rank in method.ranks()]
 
+    @property
+    def _own_guess(self) -> float:
+        """The likeliest search's guess at the work of its proof, until that is long overdue."""
+        guess = self.trees[0].search.foreseen
+        return guess if sum(tree.work for tree in self.trees) < 3 * guess else math.inf
+
     def _trees_in_turn(self) -> Order:
         """The searches' own guess picks the favourite, until a ladder shows a close one to be far faster."""
         if len(self.trees) == 1:
@@ -119,7 +125,8 @@ class Portfolio:
             self._guess = level, favours.index(max(favours)), min(max(favours), 10 * _CLEAR_FAVOUR)
         favourite = self.trees[self._guess[1]]
         certainty = max(self._guess[2] / _CLEAR_FAVOUR, 1)
-        if level < math.inf and certainty == 1 and all(ladder.work > 2e6 for ladder in self._ladders):
+        in_doubt = level < math.inf and certainty == 1 and self._own_guess == math.inf
+        if in_doubt and all(ladder.work > 2e6 for ladder in self._ladders):
             left = {t: max(m.proof_work - t.work, t.work) for t, m in zip(self.trees, self._ladders, strict=True)}
             favourite = min(self.trees, key=lambda tree: left[tree] * (1 if tree is favourite else 8))
         # A first node alone can take work that grows as the square of the points.
@@ -150,8 +157,7 @@ class Portfolio:
             return trees
         bounding = self.work - proving
         foreseen = min(self._ladders, key=lambda ladder: (ladder.work < 2e6, ladder.proof_work)).proof_work
-        if proving < 3 * (own_guess := self.trees[0].search.foreseen):
-            foreseen = min(foreseen, own_guess)
+        foreseen = min(foreseen, self._own_guess)
         if self._far_off and max(method.bound for method in self._bounds.raisers) > _NEAR * self._goal.cutoff:
             foreseen, horizon = proving, math.inf  # which leaves them only the toll
         # The clock steers only a run that it is going to cut short, so that the others repeat.
