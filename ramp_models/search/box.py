@@ -27,7 +27,7 @@ MOST_FEATURES = 14  # with more, box search is never the faster
 _LARGEST_CELL = 1e60  # keeps the squares of planes finite
 _DEPTH = 192
 _MOST_FORESEEN = 6  # features
-_LEAST_BENT, _MOST_BENT_SIDES, _LIGHT = 40, 12, 0.05
+_LEAST_BENT, _BENT_FEATURES, _LIGHT = 40, range(3, 11), 0.05
 _LEAST_POINTS_FOR_BEARINGS = {4: 1500, 5: 700, 6: 500}  # by features: with fewer the proof is quick, with more too far
 
 
@@ -120,14 +120,15 @@ class RampBoxSearch(BoxSearch):
 
     def _workspace(self) -> ramp_kernel.Ramps:
         geometry, blocks, size = self.cells.geometry, self._blocks(), self._points.d + 2
-        vectors = np.zeros((4, size))
+        vectors, points = np.zeros((4, size)), self._points
+        bent = points.d in _BENT_FEATURES and points.costs.min() * points.loss.cap < _LIGHT * self._level
         # The kinks are on both sides of 0, which gives s more to do than a count does.
-        influence = np.append(geometry.influence[:-1], 1.6 * geometry.influence[-1])
+        influence = np.append(geometry.influence[:-1], (1.6 if bent else 1.3) * geometry.influence[-1])
         return ramp_kernel.Ramps(
             geometry=geometry._replace(influence=influence),
             blocks=blocks,
-            bends=new_bends(len(blocks.steps) if size <= _MOST_BENT_SIDES else 0, size),
-            least_bent=_LEAST_BENT if size <= _MOST_BENT_SIDES else len(blocks.steps) + 1,
+            bends=new_bends(len(blocks.steps) if bent else 0, size),
+            least_bent=_LEAST_BENT if bent else len(blocks.steps) + 1,
             leaves=new_leaves(1e-14, 64, 3 * size + 2),
             stack=np.empty((_DEPTH, 3 * size + 2)),
             prices=np.zeros(len(geometry.constraints)),

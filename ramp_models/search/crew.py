@@ -8,6 +8,9 @@ from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
 from ramp_models.ledger import Ledger
 from ramp_models.search.method import Effort, Job
 
+# From then on one job waits in the queue, so that no thread waits for its next. A short run would not repay the slot.
+_JOBS_BEFORE_A_SPARE = 100
+
 
 class Pace:
     """Turns the time left into work, at the rate of the last third of the run."""
@@ -30,7 +33,7 @@ def run_jobs(
 ) -> None:
     """`next_job` is given a free slot. While `alone`, jobs are too short to be worth another thread."""
     running: dict[Future[Callable[[], Effort]], int] = {}
-    idle = list(range(threads + (threads > 1)))[::-1]  # one job waits, so that no thread has to wait for this one
+    idle, done = list(range(threads))[::-1], 0
     with ThreadPoolExecutor(threads) as pool:
         while (more := going()) or running:
             while more and idle and (job := next_job(idle[-1])):
@@ -41,3 +44,5 @@ def run_jobs(
             for future in wait(running, return_when=FIRST_COMPLETED).done if running else ():
                 idle.append(running.pop(future))
                 future.result()()
+                if (done := done + 1) == _JOBS_BEFORE_A_SPARE:
+                    idle.append(threads)
