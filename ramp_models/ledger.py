@@ -56,6 +56,7 @@ class Ledger:
         self.values_of: Callable[[Hyperplane], Values] | None = None  # set where planes stand for a model's points
         self.solutions: dict[object, Solution] = {}
         self._trace: list[Progress] = []
+        self._held_back: list[tuple[float, Callable[[], bool]]] = []
 
     @property
     def seconds(self) -> float:
@@ -102,17 +103,29 @@ class Ledger:
     def _signed(self, value: float | None) -> float | None:
         return None if value is None else self._sense * value + 0.0
 
-    def _shown(self) -> Progress:
-        best = self.best
+    @contextmanager
+    def holding_back_the_bound(self, awaits_a_check: Callable[[], bool]) -> Iterator[None]:
+        """A word to an observer cannot be taken back, so it hears no rise that a check within may yet refute."""
+        self._held_back.append((self.best.bound, awaits_a_check))
+        try:
+            yield
+        finally:
+            self._held_back.pop()
+
+    def _heard(self) -> Progress:
+        held = [bound for bound, awaits_a_check in self._held_back if awaits_a_check()]
+        return self._shown(replace(self.best, bound=min(self.best.bound, *held)) if held else self.best)
+
+    def _shown(self, best: Progress) -> Progress:
         return (
             best if self._sense > 0 else replace(best, objective=self._signed(best.objective), bound=0.0 - best.bound)
         )
 
     def _announce(self) -> None:
-        shown = self._shown()
+        shown = self._shown(self.best)
         self._trace.append(Progress(shown.seconds, shown.objective, shown.bound))
         if self._on_progress:
-            self._on_progress(shown)
+            self._on_progress(self._heard())
 
     def meet(self, objective: float, plane: Hyperplane | None, values: Values | None = None) -> Solution:
         """List a feasible point. Of two that agree to seven digits, the better stays."""
@@ -130,7 +143,7 @@ class Ledger:
         self.best = Progress(self.seconds, objective, self.certifier.bound, plane, values)
         self._announce()
         if self._on_incumbent and objective is not None:
-            self._on_incumbent(self._shown())
+            self._on_incumbent(self._heard())
 
     def claim(self, bound: Bound, replacing: bool = False) -> None:
         """The one door for bounds, which are in the user's units. `replacing` withdraws the source's earlier ones."""
@@ -168,7 +181,7 @@ class Ledger:
         return stop, reason
 
     def result(self, stop: str) -> Result:
-        status, best, stats, start = self.certifier.status, self._shown(), self.stats, self.start
+        status, best, stats, start = self.certifier.status, self._shown(self.best), self.stats, self.start
         stop, reason = self._why(status, stop)
         solutions = sorted(self.solutions.values(), key=lambda solution: solution.objective)
         if self._sense < 0:

@@ -82,7 +82,7 @@ def parameters(program: Program, settings: Settings) -> dict[str, Any]:
     tree = branches(program)
     # Beside far larger costs, dual reductions take a small one for 0 and cut the optimum off. Without them, the
     # rest of presolving does so on indicator rows.
-    uneven = tree and program.largest_coefficient >= 1e5 * program.least_coefficient
+    uneven = tree and program.costs_are_spread
     presolves = not (uneven and program.rows.switched.any()) if tree else not settings.light
     chosen = {
         "TimeLimit": settings.seconds_left(),

@@ -269,6 +269,11 @@ class Program:
         sizes = np.concatenate([np.abs(self.cost), self.squares])
         return float(sizes[sizes > 0].min()) if sizes.any() else 1.0
 
+    @property
+    def costs_are_spread(self) -> bool:
+        """So widely that engines can take a small one for 0."""
+        return self.largest_coefficient >= 1e5 * self.least_coefficient
+
     def objective(self, x: Floats) -> float:
         return float(self.offset + self.cost @ x + self.squares @ (x * x))
 

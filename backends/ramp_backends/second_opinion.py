@@ -17,15 +17,18 @@ from ramp_backends.rounds import Rounds
 from ramp_backends.tracker import Tracker
 
 _MOST_ENTRIES, _NODES, _SECONDS = 2000, 100, 1.5  # a brief search settles only small programs
-_LARGE, _SMALL, _COST_SPREAD = 1e4, 1e-6, 1e5
+_LARGE, _SMALL = 1e4, 1e-6
 
 
-def _delicate(program: Program, big_m: float) -> bool:
+def needs_a_second_opinion(tracker: Tracker) -> bool:
+    program = tracker.program
+    if not program.integer.any() or program.rows.matrix.nnz > _MOST_ENTRIES:
+        return False
     sizes = program.rows.sizes.data
     return bool(
-        max(program.rows.size_range[1], big_m) > _LARGE
+        max(program.rows.size_range[1], tracker.effort.big_m) > _LARGE
         or np.any((sizes > 0) & (sizes < _SMALL))
-        or program.largest_coefficient > _COST_SPREAD * program.least_coefficient
+        or program.costs_are_spread
     )
 
 
@@ -40,9 +43,9 @@ def _with_modest_big_m(program: Program, level: float) -> Program:
 def second_opinion(tracker: Tracker, engine: Engine, settings: Settings) -> None:
     """Any point found goes to the tracker, whose certifier throws out the bounds that it refutes."""
     program = tracker.program
-    if not program.integer.any() or program.rows.matrix.nnz > _MOST_ENTRIES or not settings.seconds_left():
+    if not (needs_a_second_opinion(tracker) and settings.seconds_left()):
         return
-    if tracker.certifier.bound <= program.least_objective() or not _delicate(program, tracker.effort.big_m):
+    if tracker.certifier.bound <= program.least_objective():
         return
     uses_scip = engine.name.lower() in ("scip", "cvxpy", "cvxpy:scip")
     other = find_engine("highs" if uses_scip else "scip")

@@ -157,7 +157,7 @@ def seconds_by_instance(frame: pd.DataFrame) -> Table:
 
 
 def times_and_summary(frame: pd.DataFrame, _: Sequence[Record]) -> list[Table]:
-    return [seconds_by_instance(frame), summary(frame)]
+    return [summary(frame), seconds_by_instance(frame)]
 
 
 def time_or_gap(runs: pd.DataFrame) -> float | str:

@@ -11,7 +11,9 @@ _WORK = 1e8  # a tenth of a second settles the sizes at which a textbook model g
 _MOST_ENTRIES = 100_000
 
 
-def _ill_conditioned(problem: Separation) -> bool:
+def needs_a_native_check(problem: Separation) -> bool:
+    if problem.n * problem.d > _MOST_ENTRIES:
+        return False
     spreads = dense(problem.X).std(axis=0)
     spreads = spreads[spreads > 0]
     if not len(spreads) or spreads.max() > 30 * spreads.min() or np.ptp(np.log10(problem.weights)) > 3:
@@ -28,7 +30,7 @@ def audit(incumbent: FramedIncumbent) -> None:
     second = FramedIncumbent(problem, ledger.aside(gap=1e-6))
     if (plain := problem.feasible_plane()) is not None:
         second.offer(plain)
-    if claimed < np.inf and problem.n * problem.d <= _MOST_ENTRIES and _ill_conditioned(problem):
+    if claimed < np.inf and needs_a_native_check(problem):
         from ramp_models.search import NativeSearch
 
         ledger.steps.append("bound checked by a native search, as the data is badly scaled")

@@ -7,7 +7,7 @@ from dataclasses import replace
 from ramp_backends import Feature
 from ramp_backends.adapter import Stop
 from ramp_backends.isolation import Remote
-from ramp_backends.second_opinion import second_opinion
+from ramp_backends.second_opinion import needs_a_second_opinion, second_opinion
 from ramp_backends.tight import Plan, Route
 from ramp_models.exact.request import Request
 from ramp_models.exact.views import View
@@ -44,8 +44,8 @@ def run_engine(view: View, request: Request, remote: Remote, plan: Plan) -> Stop
         if ledger.start is None and ledger.best.objective is not None:
             ledger.start = StartReport(ledger.objective)
 
-    with reporting(view, remote):
-        view.show()
+    view.show()
+    with reporting(view, remote), ledger.holding_back_the_bound(lambda: needs_a_second_opinion(view.tracker)):
         settings, proved_already = replace(request.settings, deadline=ledger.deadline), ledger.proved
         stop = Route(view.tracker, remote, settings, replace(plan, timing=ledger.timing)).run(report_start)
         if not proved_already:

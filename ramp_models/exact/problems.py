@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import replace
+from functools import cache
 
 import numpy as np
 
@@ -12,7 +13,7 @@ from ramp_backends.isolation import Remote
 from ramp_backends.rewrites.big_m import given_big_m
 from ramp_backends.tight import Plan
 from ramp_models.algebra import BigM
-from ramp_models.exact.audit import audit
+from ramp_models.exact.audit import audit, needs_a_native_check
 from ramp_models.exact.engine_run import run_engine
 from ramp_models.exact.request import Request
 from ramp_models.exact.views import PlaneView, values_of_plane
@@ -97,8 +98,9 @@ def _as_published(incumbent: FramedIncumbent, request: Request, remote: Remote) 
         ledger.start = StartReport(ledger.objective) if incumbent.plane else None
     with ledger.timing("build"):
         formulation = _textbook(incumbent.problem, request.big_m, remote.engine)
-    stop = run_engine(_view(formulation, incumbent, request), request, remote, Plan())
-    audit(incumbent)
+    with ledger.holding_back_the_bound(cache(lambda: needs_a_native_check(incumbent.problem))):
+        stop = run_engine(_view(formulation, incumbent, request), request, remote, Plan())
+        audit(incumbent)
     return stop
 
 

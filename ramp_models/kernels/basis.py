@@ -130,11 +130,11 @@ def moves_offset(svm: Svm, point: int) -> bool:
 
 @inlined
 def pinned(svm: Svm) -> bool:
-    """Whether the basis holds b in place."""
+    """Whether the basis holds b in place. A full one does, however faintly its rows feel b."""
     k = 0
     while k < svm.size[0] and not moves_offset(svm, svm.basis[k]):
         k += 1
-    return bool(k < svm.size[0])
+    return bool(k < svm.size[0] or k == len(svm.plane))
 
 
 @inlined

@@ -12,7 +12,7 @@ from ramp_models.arrays import Floats, Integers, Mask, Matrix
 _ROUNDING = 1e-11  # by which a row may fail, as a share of the size of its terms
 
 
-def _shortest_step(rows: Floats, needs: Floats) -> Floats | None:
+def shortest_step(rows: Floats, needs: Floats) -> Floats | None:
     """The shortest x with `rows @ x >= needs`, by Lawson and Hanson's reduction to nonnegative least squares."""
     from scipy.optimize import nnls
 
@@ -141,7 +141,7 @@ class FeasibleSet:
             if np.all(needs <= leeway):
                 return plane
             # Equations have no inside, so rounding could leave a pair of rows with nothing between them.
-            step = _shortest_step(matrix[:, free], needs - leeway * 1e-3)
+            step = shortest_step(matrix[:, free], needs - leeway * 1e-3)
             if step is None:
                 return None
             moved = plane[free] + step

@@ -35,15 +35,16 @@ def typical_sizes(sample: Floats) -> Floats:
     return np.minimum(_median_where(ordered, ordered > 0), _median_where(ordered, distinct))
 
 
-def _centre(X: Floats, sample: Floats) -> Floats:
-    """A value from the data itself subtracts without rounding, so grids stay grids."""
+def _centre(X: Floats, sample: Floats, tied: Floats) -> Floats:
+    """A value from the data itself subtracts without rounding, so grids stay grids. `tied` are the rows' points."""
     centre = np.partition(sample, len(sample) // 2, axis=0)[len(sample) // 2]
+    centre[np.any((tied != 0) & (np.abs(tied) < _SWAMPED * np.abs(centre)), axis=0)] = 0
     reach = _SWAMPED * np.abs(centre)
     if not np.any((reach.max() > X) & (-reach.max() < X)):  # much faster than the test by columns
         return np.asarray(centre)
     swamped = (reach > X) & (-reach < X)
     for column in np.flatnonzero(swamped.any(axis=0)):
-        cells = X[swamped[:, column], column]
+        cells = np.append(X[swamped[:, column], column], tied[tied[:, column] == 0, column])
         if cells.min() < cells.max():  # centring would blur the differences between them
             centre[column] = 0
     return np.asarray(centre)
@@ -81,9 +82,7 @@ class Frame:
         if sparse.issparse(X) and original.n * d > max(_SMALL, 4 * X.nnz):
             return cls.none(original)
         X, rows = dense(X), sampled_rows(original.n, d)
-        centre = _centre(X, X[rows])
-        tied = np.abs(original.tied_points)
-        centre[np.any((tied > 0) & (tied < _SWAMPED * np.abs(centre)), axis=0)] = 0
+        centre = _centre(X, X[rows], original.tied_points)
         centred = X - centre
         spreads = typical_sizes(centred[rows])
         spreads = _common(spreads) if original.needs_one_scale else spreads

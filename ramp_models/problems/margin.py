@@ -19,12 +19,14 @@ from ramp_models.problems.checks import checked_budget, checked_rows, checked_si
 from ramp_models.problems.compensated import decision_values
 from ramp_models.problems.covering import covering
 from ramp_models.problems.feasible_set import FeasibleSet
+from ramp_models.problems.leaning import leans_on_rounding
 from ramp_models.problems.losses import NATIVE_LOSSES, Charges, Loss
 from ramp_models.problems.penalties import PENALTIES, Penalty
 from ramp_models.problems.protocol import Formulation
 from ramp_models.problems.region import Region
 
 _FEW_BINARIES, _MOST_ENTRIES, _CONFLICT_CUTS = 30, 50_000, 300
+_MOST_NOISE = 1e-10  # in a margin, beyond which it is summed in twice the precision
 _MOST_COMPENSATED = 50_000_000  # entries
 _MOST_SUPPORTS = 200  # tried for a first feasible plane
 
@@ -126,20 +128,26 @@ class MarginProblem(Separation):
 
     @property
     def tied_points(self) -> Floats:
-        rows = self.feasible_set.matrix[self.feasible_set.matrix[:, -1] != 0]
-        return np.asarray(rows[:, :-1] / rows[:, -1:])
+        allowed = self.feasible_set
+        rows = allowed.matrix[allowed.matrix[:, -1] != 0]
+        origin = np.zeros((int(allowed.lower[-1] > -np.inf or allowed.upper[-1] < np.inf), self.d))
+        return np.vstack([rows[:, :-1] / rows[:, -1:], origin])
 
     @property
     def negligible_cell(self) -> float:
         return 1 / max(self.penalty_term.radius(float(self.costs.sum())), 1e-100)
 
     def margins(self, hyperplane: Hyperplane) -> Floats:
-        """`y_i (w @ x_i + b)`. Where huge terms cancel, plain rounding could put a ramp below its optimum."""
-        margins, w = super().margins(hyperplane), np.abs(hyperplane.w)
-        if self.loss.sloped and EPSILON * self.largest_cell * w.sum() > 1e-9:
-            rows = np.flatnonzero(EPSILON * (abs(self.X) @ w) > 1e-9 * np.maximum(np.abs(margins), 1))
-            if 0 < len(rows) * self.d <= _MOST_COMPENSATED:
-                margins[rows] = self.y[rows] * decision_values(dense(self.X[rows]), hyperplane.w, hyperplane.b)
+        """`y_i (w @ x_i + b)`. Where huge terms cancel, plain rounding could put the objective below its optimum."""
+        margins, w, loss = super().margins(hyperplane), np.abs(hyperplane.w), self.loss
+        rounding = EPSILON * (0.1 if loss.sloped else self.d + 8)  # a step's loss can turn on the last digit
+        if loss.scale_free or rounding * self.largest_cell * w.sum() <= _MOST_NOISE:
+            return margins
+        noise = rounding * (abs(self.X) @ w)
+        blurred = noise > _MOST_NOISE * np.maximum(np.abs(margins), 1)
+        rows = np.flatnonzero(blurred if loss.sloped else blurred & (margins >= 1) & (margins < 1 + 2 * noise))
+        if 0 < len(rows) * self.d <= _MOST_COMPENSATED:
+            margins[rows] = self.y[rows] * decision_values(dense(self.X[rows]), hyperplane.w, hyperplane.b)
         return margins
 
     def losses(self, margins: Floats) -> Floats:
@@ -157,14 +165,7 @@ class MarginProblem(Separation):
         allowed = self.feasible_set
         if not (feasible := super().is_feasible(hyperplane)) or allowed.is_everything:
             return feasible
-        return allowed.holds(hyperplane.vector) and not (self.loss.scale_free and self._leans_on_rounding(hyperplane))
-
-    def _leans_on_rounding(self, hyperplane: Hyperplane) -> bool:
-        """Any positive margin is right to a count, so a row's last digits could be what makes one so."""
-        if not (error := self.feasible_set.error(hyperplane.vector)):
-            return False
-        margins, terms = self.margins(hyperplane), abs(self.X) @ np.abs(hyperplane.w) + abs(hyperplane.b)
-        return bool(np.any((margins > 0) & (margins < 100 * error * terms)))
+        return allowed.holds(hyperplane.vector) and not (allowed.has_rows and leans_on_rounding(self, hyperplane))
 
     def feasible_plane(self) -> Hyperplane | None:
         allowed, trivial = self.feasible_set, self.trivial_plane()

@@ -11,8 +11,7 @@ import numpy as np
 
 from ramp_models.arrays import Floats, Mask
 from ramp_models.hyperplane import Hyperplane
-from ramp_models.problems.base import EPSILON, dense
-from ramp_models.problems.compensated import decision_values
+from ramp_models.problems.base import EPSILON
 
 if TYPE_CHECKING:
     from ramp_models.problems.margin import MarginProblem
@@ -32,6 +31,17 @@ def _pushed(problem: "MarginProblem", plane: Hyperplane, points: Mask, margins: 
         return plane
     found = problem.feasible_set.nearest(plane.vector, problem.signed_rows(points), margins)
     return plane if found is None else Hyperplane.of(found)
+
+
+def _levelled(problem: "MarginProblem", plane: Hyperplane, points: Mask, rises: Floats) -> Hyperplane:
+    """These points' margins rise, and the rows that bind stay put. Unlike a push, it copes with timestamps."""
+    if points.sum() * problem.d > _MOST_PUSHED:
+        return plane
+    allowed, vector = problem.feasible_set, plane.vector
+    binding = allowed.matrix[allowed.matrix @ vector - allowed.floors < 1e-9 * (abs(allowed.matrix) @ abs(vector))]
+    units = vector * ((allowed.lower < vector) & (vector < allowed.upper))
+    rows = np.vstack([problem.signed_rows(points), binding]) * units
+    return Hyperplane.of(vector + units * np.linalg.lstsq(rows, np.append(rises, np.zeros(len(binding))))[0])
 
 
 def _cost(problem: "MarginProblem", plane: Hyperplane) -> float:
@@ -56,16 +66,9 @@ def _planes_at_margin_one(problem: "MarginProblem", plane: Hyperplane, margins: 
     yield plane.scaled(max((1 + 2 * EPSILON) / max((margins[near] - noise).min(), 0.5), 1))
     if not problem.feasible_set.homogeneous:  # a multiple of the plane may break a row
         yield _pushed(problem, plane, near, 1 + 2 * noise + 2 * EPSILON)
+        yield _levelled(problem, plane, near, np.maximum(1 + 2 * noise + 2 * EPSILON - margins[near], 0))
         yield Hyperplane.of(np.round(plane.vector, 5))  # rows and margins that leave no room meet in round numbers
         yield _pushed(problem, plane, near, np.ones(len(noise)))
-
-
-def _hidden_cost(problem: "MarginProblem", plane: Hyperplane, margins: Floats, near: Mask) -> float:
-    """Of the points that reach margin 1 only by the rounding of their huge terms."""
-    if problem.loss.sloped or _noise(problem, plane, near).max() < 1e-9:
-        return 0.0
-    true = problem.y[near] * decision_values(dense(problem.X[near]), plane.w, plane.b)
-    return float(problem.costs[near] @ ((true < 1) & (margins[near] >= 1)))
 
 
 def _at_margin_one(problem: "MarginProblem", plane: Hyperplane) -> Hyperplane:
@@ -73,7 +76,7 @@ def _at_margin_one(problem: "MarginProblem", plane: Hyperplane) -> Hyperplane:
     margins = problem.margins(plane)
     if not (near := np.abs(margins - 1) < 1e-4).any():
         return plane
-    best, least = plane, _cost(problem, plane) * (1 + 1e-7) + _hidden_cost(problem, plane, margins, near)
+    best, least = plane, _cost(problem, plane) * (1 + 1e-7)
     for other in _planes_at_margin_one(problem, plane, margins):
         if (cost := _cost(problem, other)) <= least and cost < math.inf:
             best, least = other, cost * (1 - 1e-7)

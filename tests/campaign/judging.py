@@ -3,7 +3,8 @@
 import math
 import time
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from unittest.mock import patch
 
 import ramp_models as rm
 
@@ -21,7 +22,12 @@ class Trial:
     function: Callable = rm.solve
 
     def run(self, time_limit=TIME_LIMIT):
-        return self.function(self.subject, **{"time_limit": time_limit} | self.options)
+        """The result's trace gets every bound that `on_progress` could hear, which no later refutation has tidied."""
+        heard = []
+        options = {"time_limit": time_limit, "on_progress": heard.append} | self.options
+        with patch("ramp_models.ledger._BOUND_INTERVAL", -1):
+            result = self.function(self.subject, **options)
+        return replace(result, trace=(*heard, *result.trace))
 
     @property
     def may_stay_open(self):

@@ -15,6 +15,7 @@ from campaign.judging import Case, Trial
 from oracles import ENGINES, optimum, true_value
 
 KINDS = ("ramp", "hard-margin", "lsp", "norm")
+TWISTS = (*HUGE, "extreme weights", "extreme weights", *[""] * 10)
 
 
 def pick(random, choices):
@@ -43,8 +44,8 @@ class Drawn:
         return Case(self.description, best, trials, lambda _: None, slack, leak, sense, self.tame)
 
 
-def _problem(random, kind, n, d, **variant):
-    shape, twist = pick(random, SHAPES), pick(random, [*HUGE, "extreme weights", "extreme weights", *[""] * 10])
+def _problem(random, kind, n, d, twists=TWISTS, **variant):
+    shape, twist = pick(random, SHAPES), pick(random, twists)
     X, y = awkward_data(random, shape, n, d)
     weights = pick(random, [None, None, random.integers(1, 4, n), random.lognormal(size=n)])
     X = with_huge_cells(random, X, twist) if twist in HUGE else X
@@ -172,6 +173,16 @@ def variant_problem(random):
     drawn = _problem(random, kind, min(n, 9), d, **_variant(random, kind, d))
     drawn = drawn.restricted(*_rows(random, drawn.problem)) if random.random() < 0.6 else drawn
     yield _all_routes(random, drawn, "variant")
+
+
+def rows_beside_huge_cells(random):
+    """A huge cell feels a weight that is lost in the rounding of a row."""
+    kind = pick(random, ["ramp", "hard-margin", "hard-margin", "lsp"])
+    drawn = _problem(random, kind, int(random.integers(4, 8)), int(random.integers(1, 3)), tuple(HUGE))
+    for _ in range(2):
+        drawn = drawn.restricted(*_rows(random, drawn.problem))
+    best = optimum(drawn.problem)
+    yield drawn.case(best, _natively(random, drawn.problem, best, "variant", repeats=0))
 
 
 def larger_problem(random):

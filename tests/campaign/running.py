@@ -20,6 +20,7 @@ from campaign.judging import WILD_TIME_LIMIT, verdicts
 FAMILIES = {
     "plain": (problems.plain_problem, 11),
     "variant": (problems.variant_problem, 10),
+    "rows-and-cells": (problems.rows_beside_huge_cells, 2),
     "larger": (problems.larger_problem, 2),
     "extended": (problems.extended_model, 8),
     "extended-lp": (problems.extended_lp_model, 1),

@@ -112,6 +112,11 @@ def test_columns_that_differ_only_in_their_indicator_rows_are_not_symmetric_to_c
         pytest.param("extended", 4237, "gurobi", id="indicators presolved without dual reductions"),
         pytest.param("extended", 4884, "scip", id="a second opinion where the derived M is huge"),
         pytest.param("plain", 5229, "search", id="a margin that only rounding puts at 1"),
+        pytest.param("variant", 900064, "search", id="a weight that a huge cell feels and a row does not"),
+        pytest.param("rows-and-cells", 17, "auto", id="timestamps at margin 1, with a weight that is fixed"),
+        pytest.param("rows-and-cells", 138, "auto", id="a small cell that centring would merge with the origin"),
+        pytest.param("rows-and-cells", 467, "auto", id="a full basis of rows that hardly feel the offset"),
+        pytest.param("rows-and-cells", 479, "heuristic", id="a huge plane whose rounding hides a row's side"),
     ],
 )
 def test_cases_at_the_edge_of_a_tolerance(family, seed, route):

@@ -32,9 +32,9 @@ def _norms_against_engine(scope: Scope) -> Iterator[Case]:
         yield Case(source.norm(p), methods, 3 if scope.quick else 60)
 
 
-def _against_engine(frame: pd.DataFrame, _: Sequence[Record]) -> list[Table]:
+def _against_engine(frame: pd.DataFrame, records: Sequence[Record]) -> list[Table]:
     pairs = [("auto", name) for name in frame["method"].unique() if name != "auto"]
-    return [tables.seconds_by_instance(frame), tables.summary(frame), tables.speed_ups(frame, pairs)]
+    return [*tables.times_and_summary(frame, records), tables.speed_ups(frame, pairs)]
 
 
 def _sizes(scope: Scope) -> Iterator[Case]:
