@@ -188,6 +188,8 @@ def _weigh_column(svm: Svm, evidence: Evidence, count: int, j: int) -> None:
         given += alpha * (abs(cells[i]) + abs(offsets[i]) * evidence.origin[j])
         if i < svm.points:
             weight, finest = weight + alpha, min(finest, abs(cell)) if cell != 0 else finest
+        elif centre != 0:  # a constraint feels the points' distance from the origin too
+            finest = min(finest, abs(centre))
     tie = math.sqrt(count) * EPSILON * mass + min(2 * EPSILON * given, 1e-9 * mass)
     evidence.wide[j] = weight > 0 and tie > 1e-4 * weight * finest
     evidence.ties[j] = tie / mass if mass > 0 else 0.0

@@ -80,6 +80,11 @@ class Separation(ABC):
         return 0.0
 
     @property
+    def has_rows(self) -> bool:
+        """Whether bounds or rows on (w, b) can keep a plane from tilting."""
+        return False
+
+    @property
     def tied_points(self) -> Floats:
         """The points x at which a row limits `w @ x + b`. Centring must not blur them either."""
         return np.empty((0, self.d))

@@ -13,8 +13,6 @@ if TYPE_CHECKING:
     from ramp_models.problems.margin import MarginProblem
 
 _FELT = 1e-7  # the least change of a margin that matters
-_FAINT = 1e-4  # of the terms beside it: the rows' tolerance can hide a part that matters of anything smaller
-_RESOLVED = 1e8  # a step that is this much larger than a term could hide it in its own rounding
 _MOST_ENTRIES = 200_000  # in the rows of the points that are checked, which are those with least to spare
 
 
@@ -37,28 +35,45 @@ def _conditions(problem: "MarginProblem", plane: Hyperplane) -> tuple[Floats, Fl
     return np.vstack([allowed.rows, problem.signed_rows(kept)]), np.append(allowed.sides, floors[kept])
 
 
-def _hides_a_term(problem: "MarginProblem", plane: Hyperplane) -> bool:
-    """Rounding can hide a weight that only a huge cell feels, or a row's side beside a huge plane.
+def _finest_change(problem: "MarginProblem", plane: Hyperplane) -> float:
+    """Of an entry of the plane, that the largest cell feels, or that matters beside a row's side."""
+    allowed, margin = problem.feasible_set, 1.0
+    if problem.loss.scale_free:
+        margins = problem.margins(plane)
+        margin = margins[margins > 0].min(initial=np.inf)
+    sided = (allowed.floors != 0) & allowed.matrix.any(axis=1)
+    sides = np.abs(allowed.floors[sided]) / np.abs(allowed.matrix[sided]).max(axis=1)
+    return _FELT * float(sides.min(initial=margin / max(problem.largest_cell, 1e-100)))
+
+
+def _can_be_mended(rows: Floats, needs: Floats, leeway: Floats) -> bool:
+    """Whether some step meets these needs, each to its leeway. Each pass finds about nine more of its digits."""
+    lengths = np.linalg.norm(rows, axis=1) + 1e-300
+    if np.any(1e-15 * needs > leeway):
+        return False
+    for _ in range(4):
+        if np.all(needs <= leeway):
+            return True
+        aims = needs - np.maximum(leeway / 2, 1e-9 * lengths * (needs / lengths).max())
+        if (step := shortest_step(rows, aims)) is None:
+            return False
+        needs = decision_values(np.column_stack([rows, needs]), np.append(-step, 1), 0)
+    return False
+
+
+def _hides_a_change(problem: "MarginProblem", plane: Hyperplane) -> bool:
+    """Rounding can hide a change that a huge cell feels, or a row's side beside a huge plane.
 
     Then the shortfalls are worked out in twice the precision, and some step of their own size must mend them all.
     """
-    allowed, vector = problem.feasible_set, plane.vector
-    sizes, sided = np.abs(vector), allowed.floors != 0
-    felt = sizes * np.append(np.full(problem.d, problem.largest_cell), 1) > _FELT
-    floors = np.abs(allowed.floors[sided])
-    least_side = np.min(floors / (np.abs(allowed.matrix[sided]) @ sizes + floors), initial=1)
-    if least_side > _FAINT and not np.any(felt & (sizes < _FAINT * sizes.max())):
+    allowed, vector, finest = problem.feasible_set, plane.vector, _finest_change(problem, plane)
+    if max(allowed.error(vector), 1e-15) * np.abs(vector).sum() <= finest:
         return False
     rows, sides = _conditions(problem, plane)
-    terms = np.abs(rows * vector)
-    least = np.minimum(terms.min(axis=1, where=felt & (terms > 0), initial=np.inf), least_side * terms.sum(axis=1))
-    # With this leeway, ties that decimal data only seems to break stay ties.
-    needs = decision_values(np.column_stack([rows, sides]), np.append(-vector, 1), 0) - _FELT * least
-    if np.any(needs > _RESOLVED * least):
-        return True
+    needs = decision_values(np.column_stack([rows, sides]), np.append(-vector, 1), 0)
     movable = np.append((plane.w != 0) | (allowed.max_features is None), True)
-    return bool(needs.max() > 0) and shortest_step(rows[:, movable], needs) is None
+    return not _can_be_mended(rows[:, movable], needs, finest * np.abs(rows).max(axis=1))
 
 
 def leans_on_rounding(problem: "MarginProblem", plane: Hyperplane) -> bool:
-    return (problem.loss.scale_free and _decides_a_side(problem, plane)) or _hides_a_term(problem, plane)
+    return (problem.loss.scale_free and _decides_a_side(problem, plane)) or _hides_a_change(problem, plane)

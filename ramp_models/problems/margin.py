@@ -127,6 +127,10 @@ class MarginProblem(Separation):
         return self.penalty_term.degree > 0
 
     @property
+    def has_rows(self) -> bool:
+        return self.feasible_set.has_rows
+
+    @property
     def tied_points(self) -> Floats:
         allowed = self.feasible_set
         rows = allowed.matrix[allowed.matrix[:, -1] != 0]

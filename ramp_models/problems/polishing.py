@@ -78,7 +78,7 @@ def _at_margin_one(problem: "MarginProblem", plane: Hyperplane) -> Hyperplane:
         return plane
     best, least = plane, _cost(problem, plane) * (1 + 1e-7)
     for other in _planes_at_margin_one(problem, plane, margins):
-        if (cost := _cost(problem, other)) <= least and cost < math.inf:
+        if other is not plane and (cost := _cost(problem, other)) <= least and cost < math.inf:
             best, least = other, cost * (1 - 1e-7)
             if problem.margins(best)[near].min() >= 1:
                 break

@@ -60,8 +60,11 @@ class BoxSearch(ABC):
         """Nodes that between them hold an optimum."""
         return self.cells.faces(self._points.constant)
 
+    def roots(self) -> list[Batch]:
+        return [Batch(self.explore, self.faces())]
+
     @abstractmethod
-    def roots(self) -> list[Batch]: ...
+    def explore(self, slot: int, nodes: Floats, tally: Tally) -> Harvest: ...
 
     @abstractmethod
     def divide(self, slot: int, nodes: Floats, tally: Tally, leaves: Leaves) -> Floats:
@@ -173,7 +176,7 @@ class RampBoxSearch(BoxSearch):
         return np.concatenate([faces, middles, np.zeros((len(faces), 1))], axis=1)
 
     def roots(self) -> list[Batch]:
-        roots = Batch(self.explore, self.faces())
+        (roots,) = super().roots()
         if len(self._points.rows) < _LEAST_POINTS_FOR_BEARINGS.get(self._points.d, math.inf):
             return [roots]
         return [Bearings(roots, self._counting.divide, self._counting.faces()).stand_ins()]
@@ -244,9 +247,6 @@ class CountingBoxSearch(BoxSearch):
         settled = self._conflicts.explore(slot, self._as_conflict_nodes(leaves.nodes[:count]), tally)
         tally.work_limit -= allowance
         return Harvest([left, *settled.batches], settled.offer)
-
-    def roots(self) -> list[Batch]:
-        return [Batch(self.explore, self.faces())]
 
     def hull(self, batches: list[Batch]) -> Region:
         """Nodes of conflict search have no cell, so the box shrinks only if none of them is open."""

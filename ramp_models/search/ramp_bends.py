@@ -44,7 +44,7 @@ def new_bends(count: int, size: int) -> Bends:
 
 
 @inlined
-def _choose(bends: Bends, blocks: Blocks, block: Floats, lower: Floats, upper: Floats) -> tuple[int, float, float]:
+def _choose(blocks: Blocks, block: Floats, lower: Floats, upper: Floats) -> tuple[int, float, float]:
     """Gives the number of points, the most that their terms can change by in all, and those terms' rounding."""
     count, total, noise, stretch = 0, 1e-200, 0.0, upper[-1] - lower[-1]
     for i in range(block.shape[1]):
@@ -84,7 +84,7 @@ def _sum_at_corners(bends: Bends, free: int, count: int) -> None:
 def majorise(bends: Bends, blocks: Blocks, block: Floats, lower: Floats, upper: Floats) -> int:
     """Any slopes will do, as the constant is then set by the worst corner. Gives the work."""
     majorant, sums, last, free = bends.majorant, bends.sums, len(lower) - 1, 0
-    count, total, constant = _choose(bends, blocks, block, lower, upper)
+    count, total, constant = _choose(blocks, block, lower, upper)
     padded = (count + LANES - 1) // LANES * LANES
     weights, rates, firsts = bends.weights[:count], bends.rates[:count], bends.firsts[:count]
     chosen = blocks.chosen[:count]

@@ -182,7 +182,7 @@ def rows_beside_huge_cells(random):
     for _ in range(2):
         drawn = drawn.restricted(*_rows(random, drawn.problem))
     best = optimum(drawn.problem)
-    yield drawn.case(best, _natively(random, drawn.problem, best, "variant", repeats=0))
+    yield drawn.case(best, _natively(random, drawn.problem, best, "variant", repeats=1))
 
 
 def larger_problem(random):

@@ -117,6 +117,11 @@ def test_columns_that_differ_only_in_their_indicator_rows_are_not_symmetric_to_c
         pytest.param("rows-and-cells", 138, "auto", id="a small cell that centring would merge with the origin"),
         pytest.param("rows-and-cells", 467, "auto", id="a full basis of rows that hardly feel the offset"),
         pytest.param("rows-and-cells", 479, "heuristic", id="a huge plane whose rounding hides a row's side"),
+        pytest.param("rows-and-cells", 835, "heuristic", id="a faint weight that other rows' leeway hides"),
+        pytest.param("rows-and-cells", 1471, "auto", id="a row of codes that centring would blur"),
+        pytest.param("rows-and-cells", 4123, "auto", id="a step that only seems to mend a row"),
+        pytest.param("rows-and-cells", 4627, "auto", id="a row of codes that feels a row's tolerance"),
+        pytest.param("rows-and-cells", 6119, "auto", id="a push that fails beside timestamps"),
     ],
 )
 def test_cases_at_the_edge_of_a_tolerance(family, seed, route):
