@@ -188,8 +188,9 @@ def test_a_copy_shares_only_what_was_made_before_it(copied):
     child.set_bounds(x, upper=2)
     assert [(len(model.compile().rows), model.compile().upper[0]) for model in family] == [(2, 5), (2, 2), (2, 5)]
     for model in family:
-        assert model.owns(early)
-        assert [model.owns(handles[other]) for other in family] == [other is model for other in family]
+        assert model.row_lineage.includes(early.lineage)
+        known = [model.row_lineage.includes(handles[other].lineage) for other in family]
+        assert known == [other is model for other in family]
         for other in family.keys() - {model}:
             for use in (lambda m, v: m.require(v >= x), Model.minimize, Model.set_bounds, lambda m, v: m["own"] + v):
                 with pytest.raises(ValueError, match="another model"):

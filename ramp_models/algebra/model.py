@@ -140,10 +140,6 @@ class Model:
         self.row_lineage = self.row_lineage.extended()
         return RowHandle(np.arange(first, self._row_count), self.row_lineage)
 
-    def owns(self, handle: RowHandle) -> bool:
-        """Whether `handle` names rows of this model."""
-        return isinstance(handle, RowHandle) and self.row_lineage.includes(handle.lineage)
-
     def minimize(self, objective: Quadratic | Operand) -> None:
         """Make `objective`, a linear or convex scalar, as small as possible. It replaces any earlier one."""
         self._objective, self.origin = Objective.of(objective, 1, self._columns), None

@@ -14,6 +14,8 @@ from typing import Any
 from numba.core.caching import FunctionCache, IndexDataCacheFile, NullCache
 from numba.extending import is_jitted
 
+on_miss: list[Callable[[str], object]] = []  # each gets the module of a kernel that is not cached, and may see to that
+
 
 def _home(value: object, package: str) -> str | None:
     """The module that defines a kernel, a kernel's state or a module of the package."""
@@ -40,9 +42,21 @@ class _KernelCache(FunctionCache):  # type: ignore[misc]
         key = _fingerprint(function.__module__)
         self._cache_file = IndexDataCacheFile(self.cache_path, f"{self._impl.filename_base}.{key}", key)
 
+    def load_overload(self, sig: object, context: object) -> object:
+        if (found := super().load_overload(sig, context)) is not None:
+            return found
+        for remedy in on_miss:
+            remedy(self._py_func.__module__)
+        return super().load_overload(sig, context)
+
     def save_overload(self, sig: object, data: object) -> None:
         with suppress(OSError):  # a full disk costs only time
             super().save_overload(sig, data)
+
+
+def holds(kernel: Any) -> bool:
+    """Whether the kernel is in the disk cache. Without a cache, no other process could put it there."""
+    return not isinstance(kernel._cache, _KernelCache) or bool(kernel._cache._cache_file._load_index())
 
 
 def cache_for(function: Callable[..., Any]) -> object:

@@ -1,5 +1,6 @@
 """Keeps track of compilation, which happens only where a kernel is not in the disk cache. It needs no numba."""
 
+import gc
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -7,9 +8,12 @@ from contextlib import contextmanager
 _waiting: list[Callable[[], object]] = []
 _open_starts: list[float] = []  # compilations nest
 _finished: list[float] = []
+_thresholds: list[tuple[int, ...]] = []
 
 
 def compilation_began() -> None:
+    _thresholds.append(gc.get_threshold())
+    gc.set_threshold(200_000)  # the compiler's many objects would be searched again and again
     _open_starts.append(time.monotonic())
     while _waiting:
         _waiting.pop()()
@@ -19,6 +23,7 @@ def compilation_ended() -> None:
     if len(_open_starts) == 1:
         _finished.append(time.monotonic() - _open_starts[0])
     _open_starts.pop()
+    gc.set_threshold(*_thresholds.pop())
 
 
 def compile_seconds() -> float:

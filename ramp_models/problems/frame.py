@@ -84,7 +84,9 @@ class Frame:
         X, rows = dense(X), sampled_rows(original.n, d)
         centre = _centre(X, X[rows], original.tied_points)
         if original.has_rows and _SWAMPED * original.largest_cell > np.abs(centre[centre != 0]).min(initial=np.inf):
-            centre[np.abs(centre) < _SWAMPED * np.abs(X).max(axis=0)] = 0  # no tilt could make up for such a cell's blur
+            centre[np.abs(centre) < _SWAMPED * np.abs(X).max(axis=0)] = (
+                0  # no tilt could make up for such a cell's blur
+            )
         centred = X - centre
         spreads = typical_sizes(centred[rows])
         spreads = _common(spreads) if original.needs_one_scale else spreads

@@ -109,10 +109,6 @@ class MarginProblem(Separation):
         rows = sparse.diags_array(checked_signs(signs, self.d), shape=(self.d, self.d + 1), format="csr")
         return self.restricted(rows, np.zeros(self.d))
 
-    def unrestricted(self) -> Self:
-        """Without rows or a budget."""
-        return self.replace(_feasible_set=FeasibleSet.everything(self.d))
-
     def on_features(self, columns: Integers) -> Self:
         """The problem in these features alone, without a budget."""
         X = self.X[:, columns] if sparse.issparse(self.X) else self.X.take(columns, axis=1)

@@ -17,6 +17,7 @@ from ramp_models.problems.region import UNDECIDED, Region
 from ramp_models.search.companion import Companion
 from ramp_models.search.cover import incidence
 from ramp_models.search.crew import Pace, run_jobs
+from ramp_models.search.first_proof import compiling_in_parallel
 from ramp_models.search.method import Effort, Goal, Job, Method, Turn, followed
 from ramp_models.search.neighbourhood import neighbourhood
 from ramp_models.search.portfolio import Portfolio, check_choice
@@ -41,6 +42,7 @@ class NativeSearch:
         self._companion = Companion(incumbent, settings.seed, heuristic)
         self._goal = Goal(incumbent, settings.gap, settings.cutoff)
         self._portfolio: Portfolio | None = None
+        self._threads = settings.threads or cores()
         self._work = self._promised_nodes = 0
         self._bound = 0.0
 
@@ -116,14 +118,16 @@ class NativeSearch:
     def _work_on(self, assign: Assignment, most_work: float, going: Callable[[], bool]) -> None:
         next_job = partial(self._next_job, assign, Pace(self._ledger, self._work), most_work)
         with self._ledger.timing("search"):
-            run_jobs(self._settings.threads or cores(), next_job, going, lambda: self._work < _ALONE)
+            run_jobs(self._threads, next_job, going, lambda: self._work < _ALONE)
 
     @one_blas_thread()
     def run(self, most_work: float = math.inf) -> str:
         """Search until proof or a limit, and say which."""
-        self._begin()
-        if (portfolio := self._portfolio) and portfolio.trees:
-            self._work_on(partial(self._job, portfolio), most_work, lambda: self._stop(most_work) is None)
+        with compiling_in_parallel(self._incumbent.problem, self._threads):
+            self._begin()
+            if (portfolio := self._portfolio) and portfolio.trees:
+                self._work_on(partial(self._job, portfolio), most_work, lambda: self._stop(most_work) is None)
+        if portfolio and portfolio.trees:
             for method in portfolio.methods:
                 self._claim(method)
             self._ledger.steps += dict.fromkeys(method.name for method in portfolio.methods if method.work)

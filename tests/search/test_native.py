@@ -93,13 +93,15 @@ def test_the_tight_lp_model_does_not_grow_with_the_points(engine_name, p):
     assert result.stats.rows < 300
 
 
-def test_a_first_run_does_not_spend_its_time_limit_on_compiling(tmp_path):
+def test_a_first_proof_compiles_in_two_processes_and_outside_its_time_limit(tmp_path):
     code = (
-        "import ramp_models as rm; problem = rm.LinearSeparation([[0], [1], [2]], [0, 1, 0]);"
-        "print(rm.solve(problem, start=None, time_limit=4).status)"
+        "import ramp_models as rm; from ramp_models.search.ramp_kernel import explore;"
+        "result = rm.solve(rm.RampLoss(*rm.data.type_a(40, 2)), threads=2, time_limit=4);"
+        "print(result.status, len(explore.stats.cache_hits), len(explore.stats.cache_misses))"
     )
     cold = os.environ | {"NUMBA_CACHE_DIR": str(tmp_path)}
-    assert subprocess.run([sys.executable, "-c", code], env=cold, capture_output=True, text=True).stdout == "optimal\n"
+    ended = subprocess.run([sys.executable, "-c", code], env=cold, capture_output=True, text=True)
+    assert ended.stdout == "optimal 1 0\n"
 
 
 @pytest.mark.parametrize("name", HARD)

@@ -1,0 +1,106 @@
+"""numba compiles on one thread. So in a first proof, other processes put the searches' kernels in the disk cache."""
+
+import queue
+import threading
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+
+import numpy as np
+
+from ramp_backends.adapter import Settings
+from ramp_backends.supervisor import Line, Worker, WorkerEnded
+from ramp_models.hyperplane import Hyperplane
+from ramp_models.incumbent import FramedIncumbent
+from ramp_models.kernels import annealing, caching, conflicts, cutting
+from ramp_models.kernels.compiling import compilation_began, compilation_ended
+from ramp_models.ledger import Ledger
+from ramp_models.problems import MarginProblem, NormSeparation, RampLoss, Separation
+from ramp_models.search import conflict_kernel, direction_kernel, ramp_kernel
+from ramp_models.search.box import MOST_FEATURES
+from ramp_models.search.choice import searches
+from ramp_models.search.direction import DirectionSearch
+from ramp_models.search.method import Goal, Turn
+from ramp_models.search.tree import Tree
+
+# Each search's modules that are slow to compile. The last has its `explore`.
+_MODULES = {"box": (ramp_kernel,), "conflict": (conflict_kernel,), "direction": (cutting, direction_kernel)}
+_SEARCH_OF = {module.__name__: name for name, modules in _MODULES.items() for module in modules}
+_SLOW = {*_SEARCH_OF, annealing.__name__, conflicts.__name__}
+_PATIENCE, _GRACE = (
+    120,
+    4,
+)  # seconds of waiting for a helper: where its kernel is needed, and where a later call may gain
+_one_at_a_time = threading.Lock()
+
+
+def _explore_a_miniature(name: str) -> None:
+    X, y = np.random.default_rng(0).normal(size=(20, 2)), np.arange(20) % 2
+    incumbent = FramedIncumbent((NormSeparation if name == "direction" else RampLoss)(X, y), Ledger("native"))
+    incumbent.offer(Hyperplane(np.ones(2), 0))
+    search = DirectionSearch(incumbent, Settings()) if name == "direction" else searches(incumbent, name)[0]
+    if job := Tree(search, Goal(incumbent, 1e-4)).job(Turn(0, 1, 1, 1)):
+        job()
+
+
+def serve(line: Line) -> None:
+    names = queue.SimpleQueue[str]()
+    line.listen(names.put)
+    _explore_a_miniature(names.get())
+    line.send("done")
+
+
+def _likeliest_first(problem: Separation) -> list[str]:
+    if not isinstance(problem, MarginProblem):
+        return ["direction", "box", "conflict"]
+    boxes = problem.loss.sloped and problem.d <= MOST_FEATURES
+    return ["box", "conflict", "direction"] if boxes else ["conflict", "box", "direction"]
+
+
+class _Helpers:
+    def __init__(self, problem: Separation, count: int) -> None:
+        self._problem, self._count = problem, count
+        self.working: dict[str, Worker] = {}
+
+    def on_miss(self, module: str) -> None:
+        """A kernel of this module is not in the cache."""
+        own = _SEARCH_OF.get(module, "")
+        if module in _SLOW and self._count:
+            cold = [name for name in _likeliest_first(self._problem) if not caching.holds(_MODULES[name][-1].explore)]
+            for name in [name for name in cold if name != own][: self._count]:
+                with suppress(OSError):
+                    self.working[name] = Worker(__name__, "serve", {})
+                    self.working[name].send(name)
+            self._count = 0
+        self.wait_for(own, _PATIENCE)
+
+    def wait_for(self, name: str, seconds: float) -> None:
+        """If the helper fails, the caller goes on to compile for itself."""
+        if worker := self.working.get(name):
+            compilation_began()
+            try:
+                with suppress(WorkerEnded, TimeoutError):
+                    worker.receive(seconds)
+            finally:
+                self.working.pop(name, worker).close()
+                compilation_ended()
+
+
+@contextmanager
+def compiling_in_parallel(problem: Separation, threads: int) -> Iterator[None]:
+    """Starts no process unless a kernel is missing, and leaves none running."""
+    if threads == 1 or not _one_at_a_time.acquire(blocking=False):
+        yield
+        return
+    helpers = _Helpers(problem, threads - 1)
+    caching.on_miss.append(helpers.on_miss)
+    try:
+        yield
+        deadline = time.monotonic() + _GRACE
+        for name in list(helpers.working):
+            helpers.wait_for(name, deadline - time.monotonic())
+    finally:
+        caching.on_miss.remove(helpers.on_miss)
+        for worker in list(helpers.working.values()):
+            worker.close()
+        _one_at_a_time.release()
