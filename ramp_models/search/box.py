@@ -31,6 +31,11 @@ _LEAST_BENT, _BENT_FEATURES, _LIGHT = 40, range(3, 11), 0.05
 _LEAST_POINTS_FOR_BEARINGS = {4: 1500, 5: 700, 6: 500}  # by features: with fewer the proof is quick, with more too far
 
 
+def foreseen_in_boxes(count: int, d: int) -> float:
+    """The work of a proof under the ramp loss, as measured on generated instances. Infinite where it is not known."""
+    return float(52 * count**0.8 * math.sqrt(1 + count / 4000) * 9.0**d) if d <= _MOST_FORESEEN else math.inf
+
+
 class BoxSearch(ABC):
     """Seeks planes below `level`, and passes them to `offer`."""
 
@@ -84,9 +89,8 @@ def _aligned_zeros(*shape: int, dtype: type = np.float64) -> np.ndarray:
 class RampBoxSearch(BoxSearch):
     @property
     def foreseen(self) -> float:
-        """As measured on generated instances. A ladder's first rungs are slow here, and foretell too much."""
-        count, d = len(self._points.rows), self._points.d
-        return float(52 * count**0.8 * 9.0**d) if d <= _MOST_FORESEEN else math.inf
+        """A ladder's first rungs are slow here, and foretell too much."""
+        return foreseen_in_boxes(len(self._points.rows), self._points.d)
 
     @cached_property
     def _workspaces(self) -> dict[int, ramp_kernel.Ramps]:

@@ -52,6 +52,10 @@ class NativeSearch:
         return min(self._bound, self._goal.cutoff)
 
     @property
+    def _finished(self) -> bool:
+        return self._ledger.proved or self._goal.met_by(self._bound)
+
+    @property
     def _trees(self) -> list[Tree]:
         return self._portfolio.trees if self._portfolio else []
 
@@ -142,7 +146,7 @@ class NativeSearch:
     def ranks(self) -> tuple[sparse.csr_array, Floats] | None:
         """The strongest rank cuts, after some work on them alone. A finished proof has no use for any."""
         ledger, portfolio = self._ledger, self._portfolio
-        if not (portfolio and portfolio.trees) or self._goal.met_by(self._bound):
+        if not (portfolio and portfolio.trees) or self._finished:
             return None
         most_work = self._work * (1 + _RANKS_SHARE) + 1e7
         with ledger.half_of_the_time_left():
@@ -164,18 +168,16 @@ class NativeSearch:
             known = incumbent.plane is not None and self._ledger.proved
             return neighbourhood(incumbent) if known else Region.everything(problem.n, problem.d), self.bound, math.inf
         ranks = self.ranks()
-        tree, region, cutoff = (
-            max(self._trees, key=lambda tree: tree.bound),
-            neighbourhood(incumbent),
-            self._goal.cutoff,
-        )
-        batches = [] if self._goal.met_by(self._bound) else tree.open_batches()
-        if not self._goal.met_by(max(tree.floor, self._bound)):  # unsettled nodes were dropped, so the engine gets all
-            batches = tree.search.roots()
+        tree, region = max(self._trees, key=lambda tree: tree.bound), neighbourhood(incumbent)
+        batches, outside = [], self.bound
+        if not self._finished:
+            # Where unsettled nodes were dropped, the engine gets all.
+            batches = tree.open_batches() if self._goal.met_by(tree.floor) else tree.search.roots()
+            outside = self._goal.cutoff
         if batches:
             hull, lost = tree.search.hull(batches), problem.outliers(incumbent.plane)
             decisions = np.where(hull.decisions == 1 + lost, hull.decisions, UNDECIDED)
             region = Region(np.minimum(region.lower, hull.lower), np.maximum(region.upper, hull.upper), decisions)
         if directions := portfolio.directions:
             region = replace(region, cuts=directions.space.cuts(_MOST_CUTS if batches else 6 * problem.d))
-        return replace(region, ranks=ranks), self.bound, cutoff
+        return replace(region, ranks=ranks), self.bound, outside

@@ -34,9 +34,10 @@ def neighbourhood(incumbent: FramedIncumbent) -> Region:
     if problem.feasible_set.max_features is not None:
         sides[:-1] *= centre[:-1] != 0
     lengths = abs(problem.X) @ sides[:-1] + 1
-    radius = max(_smallest(np.abs(margins - 1) / lengths, count), 1e-3)
+    least = min(max(1 / problem.n, 2e-5), 1e-3)  # well above the engines' tolerances, but crossed by few points
+    radius = max(_smallest(np.abs(margins - 1) / lengths, count), least)
     if problem.loss.sloped:  # only the other kink needs binaries, but each point at this one needs a column
         to_kink = np.abs(margins - problem.loss.kink)
         most = _smallest(np.minimum(np.abs(margins - 1), to_kink) / lengths, 60)
-        radius = max(min(1.01 * _smallest(to_kink / lengths, 2), most), 1e-3)
+        radius = max(min(1.01 * _smallest(to_kink / lengths, 2), most), least)
     return Region(centre - radius * sides, centre + radius * sides, undecided)

@@ -15,6 +15,7 @@ import numpy as np
 
 from ramp_models.arrays import Floats, Integers
 from ramp_models.problems.region import Region
+from ramp_models.search.box import foreseen_in_boxes
 from ramp_models.search.cells import Sample
 from ramp_models.search.dive import Batch, Harvest, Offer, Search, Tally, new_tally
 from ramp_models.search.plain import plain_searches
@@ -92,7 +93,11 @@ class SupportSearch:
     @property
     def foreseen(self) -> float:
         """The promising supports come first, and take several times the work of the others."""
-        return self._top_work * self._count(_Node(0.0, 0, ())) / (4 * self._top_settled + 4)
+        count = self._count(_Node(0.0, 0, ()))
+        rest = self._top_work * max(count - self._top_settled, 0) / (4 * self._top_settled + 4)
+        one = foreseen_in_boxes(len(self._points.rows), self._budget)
+        # Only where one support's work is known to be modest can the work so far be taken for most of it.
+        return max(self._top_work + rest, min(count, 4) * one) if one < math.inf else rest
 
     def favour(self, level: float) -> float:
         return 1.0
