@@ -2,6 +2,7 @@
 
 import pickle
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -9,6 +10,7 @@ import pytest
 import ramp_backends
 import ramp_models as rm
 from oracles import instance, optimum
+from ramp_backends.adapter import Settings
 
 # With these an engine finds nothing by itself, so any solution that it holds came from the start.
 NO_SEARCH = {
@@ -178,3 +180,11 @@ def test_credentials_precede_the_start_and_are_never_shown(name, with_mock_serve
     printed = capfd.readouterr()
     assert (result.status, "signing in" in printed.out) == ("optimal", True)
     assert_no_secret(printed, pickle.dumps(result), repr(refusal.value), pickle.dumps(refusal.value))
+
+
+def test_scip_keeps_ipopt_from_the_ordering_that_crashes():
+    from ramp_backends.scip import parameters
+
+    program = rm.RampLoss(*rm.data.type_a(20, 2)).formulate().compile()
+    file = Path(parameters(program, Settings())["nlpi/ipopt/optfile"])
+    assert "mumps_pivot_order 6" in file.read_text().splitlines()

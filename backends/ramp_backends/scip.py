@@ -4,6 +4,8 @@ import math
 from collections.abc import Mapping
 from contextlib import closing
 from dataclasses import replace
+from functools import cache
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -43,6 +45,11 @@ _LIMITS = {
 }
 
 
+@cache
+def _has_ipopt() -> bool:
+    return "nlpi/ipopt/optfile" in pyscipopt.Model().getParams()
+
+
 def parameters(program: Program, settings: Settings) -> dict[str, Any]:
     chosen = {
         "limits/time": settings.seconds_left(),
@@ -52,6 +59,8 @@ def parameters(program: Program, settings: Settings) -> dict[str, Any]:
         "lp/threads": min(settings.threads or 0, 64),
         "randomization/randomseedshift": settings.seed,
     }
+    if (program.quadratic_rows or program.squares.any()) and _has_ipopt():
+        chosen["nlpi/ipopt/optfile"] = str(Path(__file__).with_name("ipopt.opt"))
     return settings.overriding(chosen)
 
 

@@ -87,3 +87,19 @@ def test_annealing_goes_on_beside_the_bounds_and_is_held_to_its_share():
     search = NativeSearch(incumbent, Settings(threads=1, node_limit=2**30), heuristic=True, only=None)
     search.run(most_work=2e8)
     assert 0.02 < search._companion.annealing.work / search._work < 0.2
+
+
+def test_a_proof_over_a_few_easy_supports_is_never_taken_for_overdue():
+    search, result = searched(rm.RampLoss(*rm.data.type_b(600, 6), max_features=2), np.inf)
+    (tree,) = search._trees
+    assert result.status == "optimal"
+    assert tree.work < 3 * tree.search.foreseen
+
+
+def test_a_proof_within_the_gap_leaves_an_engine_only_the_neighbourhood():
+    search, result = searched(rm.RampLoss(*rm.data.type_b(300, 3)), 1e6)
+    assert result.status == "feasible"
+    search._incumbent.claim(search._incumbent.level * (1 - 0.9e-4), "a test")
+    region, inside, outside = search.remainder()
+    assert (region.ranks, outside) == (None, inside)
+    assert np.all(region.upper - region.lower < 0.5)
