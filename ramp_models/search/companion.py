@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator
 
 from ramp_models.heuristics.descent import new_descent
 from ramp_models.heuristics.improver import Improver
+from ramp_models.heuristics.margin_descent import FEW_POINTS
 from ramp_models.incumbent import FramedIncumbent
 from ramp_models.problems import MarginProblem
 from ramp_models.result import StartReport
@@ -77,8 +78,8 @@ class Companion:
         if not self._heuristic:
             return
         problem = self._incumbent.problem
-        # On many points the margin problems' descent has only a few rounds.
-        if in_full or (problem.n > 3000 and isinstance(problem, MarginProblem)):
+        # On many points a ramp's descent has only a few rounds. A count's goes on annealing.
+        if in_full or (problem.n > FEW_POINTS and isinstance(problem, MarginProblem) and problem.loss.sloped):
             self._finish()
         else:
             self._round()
