@@ -77,7 +77,8 @@ def _sweep(pool: _Pool, penalties: Floats, clock: Ledger, seed: int, quick: bool
         if clock.out_of_time:
             return
     # Few points make a rugged landscape, which only local search can cross. Its gains spread up and down the grid.
-    for C in ([*penalties] if quick else [*penalties, *penalties[::-1]]) if descent.rugged else ():
+    passes = [penalties] if quick else [penalties, penalties[::-1], penalties]
+    for C in np.concatenate(passes) if descent.rugged else ():
         if clock.out_of_time:
             return
         incumbent = pool.incumbent(C)

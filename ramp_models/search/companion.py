@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Iterator
+from typing import cast
 
 from ramp_models.heuristics.descent import new_descent
 from ramp_models.heuristics.improver import Improver
@@ -59,7 +60,11 @@ class Companion:
         self._next_round: float = self._interval
         self._seen, self._seed = math.inf, seed
         self.annealing: Annealing | None = None
-        self._rest_due: float | None = max(3e8, 3000 * entries) if heuristic else None
+        problem = incumbent.problem
+        many = problem.n > FEW_POINTS and isinstance(problem, MarginProblem)
+        # On many points a ramp's descent has only a few rounds, and a count's has some long ones.
+        self._brief = many and cast(MarginProblem, problem).loss.sloped
+        self._rest_due: float | None = max(2e9 if many else 3e8, 3000 * entries) if heuristic else None
 
     def _round(self) -> bool:
         with self._ledger.timing("heuristic"):
@@ -77,9 +82,7 @@ class Companion:
     def start(self, in_full: bool) -> None:
         if not self._heuristic:
             return
-        problem = self._incumbent.problem
-        # On many points a ramp's descent has only a few rounds. A count's goes on annealing.
-        if in_full or (problem.n > FEW_POINTS and isinstance(problem, MarginProblem) and problem.loss.sloped):
+        if in_full or self._brief:
             self._finish()
         else:
             self._round()
