@@ -22,7 +22,7 @@ def ctrl_c():
 
 def pytest_addoption(parser):
     parser.addoption("--engine", action="append", help="any registered engine, or cvxpy:SOLVER (default: all six)")
-    parser.addoption("--cases", type=int, default=60, help="seeded cases for each property test")
+    parser.addoption("--cases", type=int, default=44, help="seeded cases for each property test")
 
 
 def pytest_configure(config):

@@ -51,7 +51,7 @@ def _has_ipopt() -> bool:
 
 
 def parameters(program: Program, settings: Settings) -> dict[str, Any]:
-    chosen = {
+    chosen: dict[str, Any] = {
         "limits/time": settings.seconds_left(),
         "limits/totalnodes": -1 if settings.node_limit is None else settings.node_limit,
         "limits/gap": settings.gap if branches(program) or program.quadratic_rows else 0.0,
