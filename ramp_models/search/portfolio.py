@@ -84,7 +84,7 @@ class Portfolio:
         self.methods: list[Method] = [*self.trees, *self._ladders]
         self._resting: dict[Method, float] = {}  # those with too little time left for a gain, and until when
         self._far_off = False
-        self._guessed_at, self._likeliest, self._certainty = math.nan, self.trees[0], 1.0
+        self._guessed_at, self._likeliest, self._certainty = math.nan, 0, 1.0
         self.out_of_reach = False  # whether the bounds get most of the work
         self._forced: Sequence[Method] = (
             self._bounds.named[only] if only in _MARGIN_BOUNDS else self._ladders if only == "ladder" else []
@@ -123,9 +123,9 @@ class Portfolio:
             return [(self.trees[0], math.inf)]
         if (level := self._goal.cutoff) != self._guessed_at:
             favours = [tree.search.favour(level) for tree in self.trees]
-            self._guessed_at, self._likeliest = level, self.trees[favours.index(max(favours))]
+            self._guessed_at, self._likeliest = level, favours.index(max(favours))
             self._certainty = min(max(max(favours) / _CLEAR_FAVOUR, 1), 10)
-        favourite, certainty = self._likeliest, self._certainty
+        favourite, certainty = self.trees[self._likeliest], self._certainty
         in_doubt = level < math.inf and certainty == 1 and self._own_guess == math.inf
         if in_doubt and all(ladder.work > 2e6 for ladder in self._ladders):
             left = {t: max(m.proof_work - t.work, t.work) for t, m in zip(self.trees, self._ladders, strict=True)}

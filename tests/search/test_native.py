@@ -108,3 +108,9 @@ def test_a_first_proof_compiles_in_two_processes_and_outside_its_time_limit(tmp_
 def test_a_search_that_is_cut_short_is_no_worse_than_the_heuristic(name):
     problem = HARD[name]()
     assert rm.solve(problem, node_limit=1).objective <= rm.heuristic(problem).objective
+
+
+def test_data_that_no_search_accepts_gets_a_plane_and_the_reason():
+    X = np.random.default_rng(0).normal(size=(12, 1100))
+    result = rm.solve(rm.RampLoss(X, np.arange(12) % 2, penalty="l1"), start=None)
+    assert (result.status, result.reason) == ("feasible", "the data is too large for an exact search")
