@@ -1,11 +1,15 @@
 """The parts of box search that only large instances get."""
 
+from functools import wraps
+
 import numpy as np
 import pytest
 
 import ramp_models as rm
+from campaign.cluster import in_parcels
 from campaign.problems import as_if_large
 from oracles import optimum
+from ramp_backends.core.debug import debug_solution
 from ramp_backends.core.state import SolveState
 from ramp_models.bench.yardstick.models import maximum_score
 from ramp_models.search.points import Points
@@ -77,6 +81,27 @@ def test_root_reduction_keeps_the_optimum_of_unbalanced_classes(monkeypatch, thr
     whole = rm.solve(problem, **BOX)
     assert (narrowed.status, narrowed.objective) == ("optimal", pytest.approx(whole.objective, rel=1e-4))
     assert narrowed.bound <= whole.objective
+
+
+@pytest.mark.parametrize("variant", [{}, {"max_features": 3}])
+@pytest.mark.parametrize("seed", range(3))
+def test_root_reduction_goes_to_a_clusters_workers(monkeypatch, variant, seed):
+    problem = rm.RampLoss(*rm.data.type_b(150, 4, seed=seed), **variant)
+    best = rm.solve(problem, threads=1)
+    explore = RootReduction._explore
+    collect = RootReduction._collect
+    explored = []
+    collected = []
+    monkeypatch.setattr(RootReduction, "_explore", wraps(explore)(lambda *a: explored.append(a[0]) or explore(*a)))
+    monkeypatch.setattr(RootReduction, "_collect", wraps(collect)(lambda *a: collected.append(a[0]) or collect(*a)))
+    monkeypatch.setattr(ramp_box, "_REDUCED_FEATURES", (3, 4))
+    monkeypatch.setattr(ramp_box, "_LEAST_REDUCED", 0)
+    result = in_parcels(rm.solve, 3, 30_000, problem, **BOX)
+    assert (result.status, result.objective) == ("optimal", pytest.approx(best.objective, rel=2e-4))
+    assert collected
+    assert set(explored) - set(collected)  # copies
+    with debug_solution(best.objective, 1e-6 * best.objective, best.hyperplane):
+        in_parcels(rm.solve, 3, 30_000, problem, time_limit=1.5, **BOX)
 
 
 def test_sheared_axes_prove_the_same_count_in_fewer_nodes(monkeypatch):

@@ -44,6 +44,7 @@ class Relaxator(ABC, Generic[Nodes, Output]):
     setup_work = 0  # as a task's
     has_a_work_curve = True  # whether trials at lower cutoffs foretell the work of its proof
     exhausted = False  # whether its trees should give up
+    travels = False  # whether a copy of it on another machine can process its nodes
 
     @abstractmethod
     def roots(self) -> Sequence[Batch[Nodes]]:
@@ -60,10 +61,6 @@ class Relaxator(ABC, Generic[Nodes, Output]):
     def batches_wanted(self, first: Batch[Nodes], waiting: int, budget: Budget) -> float:
         """How many one job should take, with this one, while that many others wait."""
         return 1
-
-    def travels(self, batches: list[Batch[Nodes]]) -> bool:
-        """Whether a copy of it on another machine can process these."""
-        return False
 
     def priority(self, cutoff: float) -> float:
         """As a task's."""
@@ -163,7 +160,7 @@ class Tree(Task, Generic[Nodes]):
         self._pruned = min(self._pruned, cutoff)
         batches = [entry.batch for entry in entries]
         run = partial(self.relaxator.process, batches, cutoff, budget)
-        return Job(run, partial(self._commit, budget.slot), self.relaxator if self.relaxator.travels(batches) else None)
+        return Job(run, partial(self._commit, budget.slot), self.relaxator if self.relaxator.travels else None)
 
     def _commit(self, slot: int, output: Any) -> Effort:
         result = self.relaxator.commit(output)

@@ -2,7 +2,7 @@
 
 from abc import abstractmethod
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 from operator import itemgetter
 from typing import Any
@@ -79,13 +79,16 @@ class Stack:
 
     explore: Callable[[int, Floats, Plunge], "PlungeResult"]
     nodes: Floats
-    is_local: bool = False  # whether its exploration shares memory with that of other stacks
+
+
+Join = Callable[[], list[Stack]]  # puts together what several jobs found, and gives the nodes that follow from it
 
 
 @dataclass(frozen=True)
 class PlungeResult:
     open: list[Stack] = field(default_factory=list)
     offer: Offer | None = None  # for the main thread, where a plane was found
+    joins: list[Join] = field(default_factory=list)  # for the main thread too
 
 
 def _batches(stacks: list[Stack]) -> list[Batch[Stack]]:
@@ -96,13 +99,17 @@ def _batches(stacks: list[Stack]) -> list[Batch[Stack]]:
         while start < len(stack.nodes):
             end = 3 * start + 1
             nodes = stack.nodes[start:end].copy()
-            part = Stack(stack.explore, nodes, stack.is_local)
-            batches.append(Batch(part, float(nodes[:, BOUND].min()), nodes.nbytes))
+            batches.append(Batch(Stack(stack.explore, nodes), float(nodes[:, BOUND].min()), nodes.nbytes))
             start = end
     return batches
 
 
-class PlungeRelaxator(Relaxator[Stack, tuple[NodeResult[Stack], Offer | None]]):
+JobOutput = tuple[NodeResult[Stack], Offer | None, list[Join]]
+
+
+class PlungeRelaxator(Relaxator[Stack, JobOutput]):
+    travels = True
+
     def __init__(self, state: PlaneState) -> None:
         self.state = state
 
@@ -122,18 +129,13 @@ class PlungeRelaxator(Relaxator[Stack, tuple[NodeResult[Stack], Offer | None]]):
 
     def batches_wanted(self, first: Batch[Stack], waiting: int, budget: Budget) -> float:
         """Most subtrees are far smaller than a job."""
-        return 1 if first.nodes.is_local else min(1 + waiting // (2 * budget.workers), _MOST_BATCHES)
+        return min(1 + waiting // (2 * budget.workers), _MOST_BATCHES)
 
-    def travels(self, batches: list[Batch[Stack]]) -> bool:
-        return not any(batch.nodes.is_local for batch in batches)
-
-    def process(
-        self, batches: list[Batch[Stack]], cutoff: float, budget: Budget
-    ) -> tuple[NodeResult[Stack], Offer | None]:
+    def process(self, batches: list[Batch[Stack]], cutoff: float, budget: Budget) -> JobOutput:
         """Whole subtrees, one after another, until the budget is spent or a plane is found."""
         untouched = batches[::-1]
-        untouched.sort(key=lambda batch: batch.nodes.is_local)  # such a one goes alone
         begun: list[Stack] = []
+        joins: list[Join] = []
         work = nodes = 0
         dropped = np.inf
         while True:
@@ -141,15 +143,17 @@ class PlungeRelaxator(Relaxator[Stack, tuple[NodeResult[Stack], Offer | None]]):
             plunge = new_plunge(self.state.level, cutoff, budget.work - work, budget.nodes - nodes)
             result = stack.explore(budget.slot, stack.nodes, plunge)
             begun += [left for left in result.open if len(left.nodes)]
+            joins += result.joins
             work += int(plunge.work) + _PYTHON_WORK
             nodes += int(plunge.nodes)
             dropped = min(dropped, float(plunge.dropped))
             spent = work >= budget.work or nodes >= budget.nodes
-            if spent or result.offer or stack.is_local or not (begun or untouched):
-                return NodeResult([*untouched, *_batches(begun)], Effort(work, nodes), dropped), result.offer
+            if spent or result.offer or not (begun or untouched):
+                return NodeResult([*untouched, *_batches(begun)], Effort(work, nodes), dropped), result.offer, joins
 
-    def commit(self, output: tuple[NodeResult[Stack], Offer | None]) -> NodeResult[Stack]:
-        result, offer = output
+    def commit(self, output: JobOutput) -> NodeResult[Stack]:
+        result, offer, joins = output
         if offer is not None:
             offer()
-        return result
+        joined = [stack for join in joins for stack in join()]
+        return replace(result, open=[*result.open, *_batches(joined)])

@@ -156,5 +156,5 @@ class RampBoxRelaxator(BoxRelaxator):
     def root_stack(self) -> Stack:
         roots = super().root_stack()
         if self.has_labels and self.points.d in _REDUCED_FEATURES and len(self.points.rows) >= _LEAST_REDUCED:
-            return RootReduction(roots, self._count).stand_ins()
+            return RootReduction(roots, self._count).first_stand_in()
         return roots

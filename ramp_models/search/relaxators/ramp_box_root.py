@@ -3,7 +3,8 @@
 A node of the count's box search is sixty times cheaper than the ramp's, so it rules out the far directions first.
 """
 
-import threading
+from functools import partial
+from typing import Any
 
 import numpy as np
 
@@ -15,39 +16,52 @@ from ramp_models.search.relaxators.plunge import Plunge, PlungeResult, Stack, wi
 
 _SIZES = 0.5 * 0.78 ** np.arange(9)  # of the boxes, round by round
 _RIM = 0.12  # of the hull of all boxes: a round splits only those that reach into it
-_CHUNK = 64  # boxes in a plunge
-_STAND_INS = 4  # and so threads at once
+_CHUNK = 1024  # boxes that a stand-in starts with
 
 
-def _on_face(lower: Floats, upper: Floats, side: int, sign: float) -> Floats:
-    """A box around the multiples of these boxes' points that have `sign` on this side, and nothing larger."""
-    near, far = np.sort(sign * np.array([lower[:, side], upper[:, side]]), axis=0)
-    near = np.maximum(near, np.maximum(lower, -upper).max(axis=1, initial=1e-100))
-    reached = near <= far
-    ratios = np.array([ends[reached] / length[reached, None] for ends in (lower, upper) for length in (near, far)])
-    return np.array([ratios.min(axis=(0, 1), initial=np.inf) - 1e-12, ratios.max(axis=(0, 1), initial=-np.inf) + 1e-12])
+def _on_faces(lower: Floats, upper: Floats) -> Floats:
+    """For each face of the cube, by side and sign: a box around the multiples of these boxes' points that lie on it."""
+    d = lower.shape[1]
+    shortest = np.maximum(lower, -upper).max(axis=1, initial=1e-100)
+    hulls = np.empty((d, 2, 2, d))
+    for side in range(d):
+        for positive, (near, far) in enumerate([(-upper[:, side], -lower[:, side]), (lower[:, side], upper[:, side])]):
+            reached = np.flatnonzero(shortest <= far)
+            lengths = np.maximum(near[reached], shortest[reached]), far[reached]
+            ratios = np.array([ends[reached] / length[:, None] for ends in (lower, upper) for length in lengths])
+            hulls[side, positive, 0] = ratios.min(axis=(0, 1), initial=np.inf) - 1e-12
+            hulls[side, positive, 1] = ratios.max(axis=(0, 1), initial=-np.inf) + 1e-12
+    return hulls
 
 
 class RootReduction:
-    """Stands in a tree for the `roots`, as a few nodes that each span them all, until it has narrowed them."""
+    """Until it has narrowed the `roots`, they have stand-ins in the tree: nodes that each span them all.
+
+    A stand-in carries some of a round's boxes. The main thread collects their leaves, and starts the next round.
+    """
 
     def __init__(self, roots: Stack, count: BoxRelaxator) -> None:
         self._roots = roots
         self._count = count
-        self._sizes = iter(_SIZES)
-        self._size = 1.0  # of this round's boxes, and 0 after the last round
-        self._lock = threading.Lock()
-        self._waiting: list[Floats] = []
-        self._plunging = 0
-        self._done = [count.faces()]
+        self._round = 0
+        self._waiting = 1  # stand-ins
+        self._hulls: list[Floats] = []  # of the last round's leaves, as from `_on_faces`
+        self._leaves: list[Floats] = []
+        faces = roots.nodes
+        self._span = faces.max(axis=0, keepdims=True)
+        self._span[:, BOUND] = faces[:, BOUND].min()
+        lower, _ = count.boxes.corners(self._span)
+        lower[:] = count.boxes.corners(faces)[0].min(axis=0)
 
-    def stand_ins(self) -> Stack:
-        faces = self._roots.nodes
-        nodes = np.tile(faces.max(axis=0), (_STAND_INS, 1))
-        nodes[:, BOUND] = faces[:, BOUND].min()
-        lower, _ = self._count.boxes.corners(nodes)
-        lower[:] = self._count.boxes.corners(faces)[0].min(axis=0)
-        return Stack(self._explore, nodes, is_local=True)
+    def __getstate__(self) -> dict[str, Any]:
+        """Only the main thread has use for what is collected."""
+        return {**vars(self), "_leaves": [], "_hulls": []}
+
+    def first_stand_in(self) -> Stack:
+        return self._stand_in(self._count.faces(), _SIZES[0])
+
+    def _stand_in(self, boxes: Floats, size: float) -> Stack:
+        return Stack(partial(self._explore, boxes, size), self._span.copy())
 
     def _directions(self, nodes: Floats) -> tuple[Floats, Floats]:
         """The corners without b and s, as views."""
@@ -56,52 +70,59 @@ class RootReduction:
 
     def _narrowed_roots(self, boxes: Floats) -> Stack:
         """Cut down to the directions of w in the boxes."""
-        corners = self._directions(boxes)
-        d = self._count.points.d
-        on_faces = {(side, sign): _on_face(*corners, side, sign) for side in range(d) for sign in (-1.0, 1.0)}
+        hulls = np.array([*self._hulls, _on_faces(*self._directions(boxes))])
+        least = hulls[..., 0, :].min(axis=0)
+        greatest = hulls[..., 1, :].max(axis=0)
         # The faces of b and of s hold every shorter multiple, down to w = 0.
-        least, greatest = np.stack(list(on_faces.values()), axis=1)
-        around = np.array([least.min(axis=0, initial=0), greatest.max(axis=0, initial=0)])
+        around = least.min(axis=(0, 1), initial=0), greatest.max(axis=(0, 1), initial=0)
         faces = self._roots.nodes.copy()
         lowers, uppers = self._directions(faces)
         for lower, upper in zip(lowers, uppers, strict=True):
             fixed = np.flatnonzero((lower == upper) & (np.abs(lower) == 1))
-            box = on_faces[fixed[0], lower[fixed[0]]] if len(fixed) else around
+            box = around
+            if len(fixed):
+                face = fixed[0], int(lower[fixed[0]] > 0)
+                box = least[face], greatest[face]
             np.maximum(lower, box[0], out=lower)
             np.minimum(upper, box[1], out=upper)
         return Stack(self._roots.explore, faces[np.all(lowers <= uppers, axis=1)])
 
-    def _next_round(self) -> list[Stack]:
-        """After the last, the narrowed roots."""
-        boxes = np.concatenate(self._done)
-        self._size = next(self._sizes, 0.0)
-        if not self._size:
-            return [self._narrowed_roots(boxes)]
+    def _explore(self, boxes: Floats, size: float, slot: int, nodes: Floats, plunge: Plunge) -> PlungeResult:
+        leaves = new_leaves(size, 4096, boxes.shape[1])
+        found = []
+        while True:
+            boxes = self._count.divide(slot, boxes, plunge, leaves)
+            found.append(leaves.nodes[: leaves.filled[0]].copy())
+            plunge.work += 20_000
+            if not (len(boxes) and within_limits(plunge)):
+                break
+        children = [self._stand_in(part, size) for part in np.array_split(boxes, 2) if len(part)]
+        kept = np.concatenate(found)
+        hulls = []
+        if size == _SIZES[-1]:  # these leaves are most of all, and only their hulls are needed
+            hulls = [_on_faces(*self._directions(kept))]
+            kept = kept[:0].copy()
+        return PlungeResult(children, joins=[partial(self._collect, kept, hulls, len(children))])
+
+    def _collect(self, leaves: Floats, hulls: list[Floats], children: int) -> list[Stack]:
+        """After the last round, the narrowed roots."""
+        self._leaves.append(leaves)
+        self._hulls += hulls
+        self._waiting += children - 1
+        if self._waiting:
+            return []
+        boxes = np.concatenate(self._leaves)
         lower, upper = self._directions(boxes)
         least = lower.min(axis=0, initial=1)
         greatest = upper.max(axis=0, initial=-1)
         rim = _RIM * (greatest - least)
-        outermost = np.any((lower < least + rim) | (upper > greatest - rim), axis=1)
-        self._done = [boxes[~outermost]]
-        boxes = boxes[outermost]
-        self._waiting = [boxes[start : start + _CHUNK] for start in range(0, len(boxes), _CHUNK)]
-        return []
-
-    def _explore(self, slot: int, nodes: Floats, plunge: Plunge) -> PlungeResult:
-        roots: list[Stack] = []
-        while within_limits(plunge):
-            with self._lock:
-                while self._size and not (self._waiting or self._plunging):
-                    roots = self._next_round()
-                if not self._waiting:
-                    break
-                boxes = self._waiting.pop()
-                self._plunging += 1
-            leaves = new_leaves(self._size, 4096, boxes.shape[1])
-            left = self._count.divide(slot, boxes, plunge, leaves)
-            plunge.work += 20_000
-            with self._lock:
-                self._done.append(leaves.nodes[: leaves.filled[0]].copy())
-                self._waiting += [part for part in np.array_split(left, 2) if len(part)]
-                self._plunging -= 1
-        return PlungeResult([Stack(self._explore, nodes, is_local=True)] if self._size else roots)
+        is_outermost = np.any((lower < least + rim) | (upper > greatest - rim), axis=1)
+        self._round += 1
+        if self._round == len(_SIZES) or not is_outermost.any():
+            self._leaves = []
+            return [self._narrowed_roots(boxes)]
+        self._leaves = [boxes[~is_outermost]]
+        outermost = boxes[is_outermost]
+        starts = range(0, len(outermost), _CHUNK)
+        self._waiting = len(starts)
+        return [self._stand_in(outermost[start : start + _CHUNK], _SIZES[self._round]) for start in starts]

@@ -21,6 +21,7 @@ from ramp_models.search.relaxators import supports_kernel
 from ramp_models.search.relaxators.box_geometry import FeatureSample
 from ramp_models.search.relaxators.nodes import BOUND, CHOSEN, DECIDED, PRICE, REST, SIZE
 from ramp_models.search.relaxators.plunge import (
+    Join,
     Plunge,
     PlungeRelaxator,
     PlungeResult,
@@ -171,7 +172,10 @@ class SupportRelaxator(PlungeRelaxator):
         for stack in result.open:
             stack.nodes[:, BOUND] = bound
         stacks = [replace(stack, explore=partial(self._resume, stack.explore, price)) for stack in result.open]
-        return PlungeResult(stacks, result.offer)
+        return PlungeResult(stacks, result.offer, [partial(self._joined, bound, price, join) for join in result.joins])
+
+    def _joined(self, bound: float, price: float, join: Join) -> list[Stack]:
+        return self._held_at(bound, price, PlungeResult(join())).open
 
     def _resume(
         self,
@@ -192,12 +196,14 @@ class SupportRelaxator(PlungeRelaxator):
         root = self._search(self._columns(node), float(node[PRICE]), plunge)
         stacks = [root] if len(root.nodes) else []
         offer = None
+        joins: list[Join] = []
         while stacks and within_limits(plunge):
             stack = stacks.pop()
             result = stack.explore(slot, stack.nodes, plunge)
             stacks += [left for left in result.open if len(left.nodes)]
             offer = result.offer
-        return self._held_at(float(node[BOUND]), float(node[PRICE]), PlungeResult(stacks, offer))
+            joins += result.joins
+        return self._held_at(float(node[BOUND]), float(node[PRICE]), PlungeResult(stacks, offer, joins))
 
     def _branch(self, slot: int, nodes: Floats, plunge: Plunge) -> Floats:
         workspace = self._workspaces[slot]
@@ -213,7 +219,7 @@ class SupportRelaxator(PlungeRelaxator):
         self._raise_floor(plunge)
         nodes = nodes.copy()
         begun = PlungeResult()
-        while len(nodes) and not begun.open and within_limits(plunge):
+        while len(nodes) and not (begun.open or begun.joins) and within_limits(plunge):
             before = int(plunge.work)
             node = nodes[-1]
             node[BOUND] = max(node[BOUND], self._floor.value + node[PRICE])
@@ -227,7 +233,7 @@ class SupportRelaxator(PlungeRelaxator):
                 nodes = self._branch(slot, nodes, plunge)
             plunge.work += _STEP_WORK
             self._work += int(plunge.work) - before
-        return PlungeResult([Stack(self.explore, nodes), *begun.open], begun.offer)
+        return replace(begun, open=[Stack(self.explore, nodes), *begun.open])
 
     def root_stack(self) -> Stack:
         """From a workspace of its own, as another tree's job may be running."""
