@@ -409,3 +409,14 @@ def test_a_term_with_very_many_lines_is_refused_rather_than_crossed():
         model.require(slack >= slope * shortfalls - slope**2 - 9 * lost.sum(axis=1))
     model.minimize(slack.sum() + lost.sum())
     assert "too intricate" in recognise(model.compile())
+
+
+@pytest.mark.parametrize("seed", range(10))
+def test_constants_that_cancel_leave_no_bound_above_0(seed):
+    X, y = type_a(20, 2, seed=seed)
+    gains = np.random.default_rng(seed).uniform(0.1, 3, 20)
+    model = rm.Model()
+    w, b, kept = model.continuous("w", 2), model.continuous("b"), model.binary("kept", 20)
+    model.require(y * (X @ w + b) >= 1, unless=1 - kept)
+    model.minimize(sum(gains.tolist()) - gains @ kept)
+    assert -1e-13 < recognise(model.compile()).constant <= 0

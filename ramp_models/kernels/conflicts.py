@@ -15,6 +15,13 @@ from ramp_models.kernels.svm_setup import new_svm
 _MOST_WORK_A_CALL = 100_000_000
 
 
+def incidence(sets: list[Integers], count: int) -> sparse.csr_array:
+    """A 0-1 matrix with a row for each set."""
+    ends = np.cumsum([0, *map(len, sets)])
+    members = np.concatenate([np.empty(0, dtype=np.int64), *sets])
+    return sparse.csr_array((np.ones(ends[-1]), members, ends), shape=(len(sets), count))
+
+
 @kernel
 def _separate(svm: Svm, evidence: Evidence, chosen: Mask, afresh: bool, most_steps: int) -> int:
     if afresh:
@@ -87,6 +94,4 @@ class ConflictFinder:
             found |= {conflict.tobytes(): conflict for conflict in packing}
             if not packing:
                 break
-        ends = np.cumsum([0, *map(len, found.values())])
-        members = np.concatenate([np.empty(0, int), *found.values()])
-        return sparse.csr_array((np.ones(len(members)), members, ends), shape=(len(found), len(chosen)))
+        return incidence(list(found.values()), len(chosen))

@@ -44,6 +44,8 @@ class Draft:
         self._read_domains()
         self._join_bands()
         self.constant = system.offset + float(self.term_constants.sum())
+        if 0 < self.constant < NOISE * np.abs(self.term_constants).sum():  # it would lift a bound above an optimum of 0
+            self.constant = 0.0
         self._sum_slopes()
         self._check_switches_are_kept()
         self._lift_absolute_values()

@@ -14,6 +14,7 @@ from scipy import sparse
 from ramp_backends.core.task import Budget, Effort, Role
 from ramp_backends.core.tree import Batch, NodeResult, Relaxator, Tree
 from ramp_models.arrays import Floats, Integers
+from ramp_models.kernels.conflicts import incidence
 from ramp_models.kernels.packing import balance
 from ramp_models.problems import LossSum
 from ramp_models.problems.region import KEPT, OUTLIER, UNDECIDED
@@ -23,7 +24,7 @@ from ramp_models.search.relaxators.cover_separation import (
     Conflict,
     ConflictSeparator,
 )
-from ramp_models.search.separators.ranks import Rank, incidence
+from ramp_models.search.separators.ranks import Rank
 from ramp_models.states.plane import PlaneState
 
 # These affect only speed and memory.

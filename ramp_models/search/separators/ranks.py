@@ -8,6 +8,7 @@ from scipy import sparse
 from ramp_backends.core.debug import DebugSolutionLost
 from ramp_models.arrays import Floats, Integers
 from ramp_models.hyperplane import Hyperplane
+from ramp_models.kernels.conflicts import incidence
 from ramp_models.states.plane import PlaneState
 
 MOST_CUTS = 300  # handed to an engine, which keeps the model within the free licences
@@ -23,13 +24,6 @@ class RankSource(Protocol):
     """A task whose bound is made of ranks."""
 
     def ranks(self) -> list[Rank]: ...
-
-
-def incidence(sets: list[Integers], count: int) -> sparse.csr_array:
-    """A 0-1 matrix with a row for each set."""
-    ends = np.cumsum([0, *map(len, sets)])
-    members = np.concatenate([np.empty(0, dtype=np.int64), *sets])
-    return sparse.csr_array((np.ones(ends[-1]), members, ends), shape=(len(sets), count))
 
 
 def rank_cuts(state: PlaneState, sources: list[RankSource]) -> tuple[sparse.csr_array, Floats] | None:
