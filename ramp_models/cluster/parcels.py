@@ -15,6 +15,7 @@ import cloudpickle
 
 from ramp_backends.core.state import SolveState
 from ramp_backends.core.task import Job
+from ramp_backends.core.workers import AtHome
 from ramp_models.blas import one_blas_thread
 from ramp_models.version import PACKAGES
 
@@ -42,6 +43,8 @@ class _Packer(cloudpickle.Pickler):  # type: ignore[misc]
             self.met[id(thing)] = thing
         if self._outward and isinstance(thing, SolveState):
             return SimpleNamespace, (), thing.incumbent()
+        if self._outward and isinstance(thing, AtHome):
+            return object, ()
         if isinstance(thing, _LOCK):
             return threading.Lock, ()
         return super().reducer_override(thing)

@@ -1,4 +1,4 @@
-"""A scheduler's jobs on Dask. One whose worker is lost, or keeps it too long, is sent again to another."""
+"""A scheduler's jobs on Dask. One whose worker is lost, or keeps it too long, is sent to another or run here."""
 
 import time
 from collections import Counter
@@ -64,13 +64,14 @@ class DaskWorkers(Workers):
             if self._futures[slot].done() or not (is_lost or now > sent.at + patience):
                 continue
             others = [address for address, member in members.items() if member.is_ready and address != sent.address]
+            other = others[slot % len(others)] if others else None
             if is_lost:
                 self._state.statistics.steps.append(f"lost the Dask worker {sent.address}, and ran its work again")
                 self._abandon(slot)
-                self._send(slot, sent.job, others[slot % len(others)] if others else None, sent.losses + 1)
-            elif others:
+                self._send(slot, sent.job, other, sent.losses + 1)
+            else:
                 members[sent.address].overdue.append(self._sent.pop(slot).future)
-                self._send(slot, sent.job, others[slot % len(others)], sent.losses)
+                self._send(slot, sent.job, other, sent.losses)
                 self._slowest = patience / 2  # the job may just be long
         self._ready = {slot: address for address, member in members.items() if member.is_ready for slot in member.slots}
         self._next_review = now + ROLL_CALL / 2
@@ -133,10 +134,12 @@ class DaskWorkers(Workers):
     @contextmanager
     def _reaching_the_cluster(self) -> Iterator[None]:
         """As an engine's failure, the error carries the best result so far."""
+        from distributed import KilledWorker
+
         try:
             yield
         except Exception as error:
-            if self._client.status == "running" and not isinstance(error, OSError | CancelledError):
+            if self._client.status == "running" and not isinstance(error, OSError | CancelledError | KilledWorker):
                 raise
             raise EngineFailure(f"the Dask cluster was closed, restarted or cut off: {error!r}") from error
 

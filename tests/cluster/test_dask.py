@@ -195,15 +195,16 @@ def test_a_proof_outlives_its_only_worker_and_takes_on_a_new_one(tmp_path, monke
     assert result.objective == pytest.approx(rm.solve(problem).objective, rel=2e-4)
 
 
-def test_a_busy_worker_does_not_hold_the_proof_up(tmp_path):
-    with local_client(tmp_path, 2) as client:
+@pytest.mark.parametrize("count", [1, 2])
+def test_a_busy_worker_does_not_hold_the_proof_up(tmp_path, count):
+    with local_client(tmp_path, count) as client:
         release = distributed.Event(client=client)
         hog = client.submit(release.wait, workers=[next(iter(client.nthreads()))])
         result = rm.solve(SUBJECTS["hard margin"](), scheduler=client, time_limit=100)
         assert not hog.done()
         release.set()
     assert result.status == "optimal"
-    assert workers_used(result) == 1
+    assert workers_used(result) == count - 1
 
 
 @pytest.mark.skipif(os.name == "nt", reason="Windows cannot freeze a process by a signal")

@@ -11,10 +11,14 @@ from campaign.problems import as_if_large
 from oracles import optimum
 from ramp_backends.core.debug import debug_solution
 from ramp_backends.core.state import SolveState
+from ramp_backends.core.task import Budget
+from ramp_backends.core.tree import Tree
 from ramp_models.bench.yardstick.models import maximum_score
+from ramp_models.cluster.parcels import pack, unpack
 from ramp_models.search.points import Points
 from ramp_models.search.relaxators import box_geometry, ramp_box
 from ramp_models.search.relaxators.box_kernel import new_leaves
+from ramp_models.search.relaxators.choice import relaxators
 from ramp_models.search.relaxators.plunge import new_plunge
 from ramp_models.search.relaxators.ramp_box_root import RootReduction
 from ramp_models.states.plane import PlaneState
@@ -67,8 +71,8 @@ def test_root_reduction_keeps_the_optimum_of_unbalanced_classes(monkeypatch, thr
     narrow = RootReduction._narrowed_roots
     faces = []
 
-    def watched(reduction, boxes):
-        roots = narrow(reduction, boxes)
+    def watched(reduction, hulls):
+        roots = narrow(reduction, hulls)
         faces.append([np.subtract(*reduction._directions(one.nodes)).sum() for one in (roots, reduction._roots)])
         return roots
 
@@ -102,6 +106,26 @@ def test_root_reduction_goes_to_a_clusters_workers(monkeypatch, variant, seed):
     assert set(explored) - set(collected)  # copies
     with debug_solution(best.objective, 1e-6 * best.objective, best.hyperplane):
         in_parcels(rm.solve, 3, 30_000, problem, time_limit=1.5, **BOX)
+
+
+@pytest.mark.parametrize("jobs", [3, 10, 25, 60])
+def test_a_search_that_a_worker_began_comes_home_whole(monkeypatch, jobs):
+    """As a group's does, perhaps in the middle of a round of root reduction."""
+    monkeypatch.setattr(ramp_box, "_LEAST_REDUCED", 0)
+    problem = rm.RampLoss(*rm.data.type_b(150, 4, seed=0))
+    best = rm.solve(problem)
+    state = PlaneState(problem, SolveState())
+    state.offer(state.inward(rm.Hyperplane.of(0.55 * best.hyperplane.vector)))
+    tree = Tree(relaxators(state, "box")[0], state)
+    for _ in range(jobs):
+        job = tree.next_job(Budget(0, 300_000, 2**40))
+        job.finish(job.run())
+    before = {batch.nodes.explore.func.__self__ for batch in tree.open_batches()}.pop()
+    tree, after = unpack(pack((tree, before), [], outward=False)[0], [])[0]
+    assert sum(map(len, after._round.leaves)) == sum(map(len, before._round.leaves)) > 0
+    while job := tree.next_job(Budget(0, 20_000_000, 2**40)):
+        job.finish(job.run())
+    assert tree.state.outward(tree.bound) == pytest.approx(best.objective, rel=2e-4)
 
 
 def test_sheared_axes_prove_the_same_count_in_fewer_nodes(monkeypatch):

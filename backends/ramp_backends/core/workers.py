@@ -19,6 +19,10 @@ class Workspaces(defaultdict[Key, Workspace]):
         return Workspaces, (self.default_factory,)
 
 
+class AtHome:
+    """What only commits read. A worker gets a blank in its place, but one that a worker makes comes back whole."""
+
+
 class Workers:
     """Each slot runs one job at a time."""
 

@@ -3,11 +3,12 @@
 A node of the count's box search is sixty times cheaper than the ramp's, so it rules out the far directions first.
 """
 
+from dataclasses import dataclass, field
 from functools import partial
-from typing import Any
 
 import numpy as np
 
+from ramp_backends.core.workers import AtHome
 from ramp_models.arrays import Floats
 from ramp_models.search.relaxators.box import BoxRelaxator
 from ramp_models.search.relaxators.box_kernel import new_leaves
@@ -34,28 +35,29 @@ def _on_faces(lower: Floats, upper: Floats) -> Floats:
     return hulls
 
 
+@dataclass
+class _Round(AtHome):
+    number: int = 0
+    waiting: int = 1  # stand-ins
+    leaves: list[Floats] = field(default_factory=list)
+    hulls: list[Floats] = field(default_factory=list)  # in place of the last round's leaves, as from `_on_faces`
+
+
 class RootReduction:
     """Until it has narrowed the `roots`, they have stand-ins in the tree: nodes that each span them all.
 
-    A stand-in carries some of a round's boxes. The main thread collects their leaves, and starts the next round.
+    A stand-in carries some of a round's boxes. The joins collect their leaves, and the last starts the next round.
     """
 
     def __init__(self, roots: Stack, count: BoxRelaxator) -> None:
         self._roots = roots
         self._count = count
-        self._round = 0
-        self._waiting = 1  # stand-ins
-        self._hulls: list[Floats] = []  # of the last round's leaves, as from `_on_faces`
-        self._leaves: list[Floats] = []
+        self._round = _Round()
         faces = roots.nodes
         self._span = faces.max(axis=0, keepdims=True)
         self._span[:, BOUND] = faces[:, BOUND].min()
         lower, _ = count.boxes.corners(self._span)
         lower[:] = count.boxes.corners(faces)[0].min(axis=0)
-
-    def __getstate__(self) -> dict[str, Any]:
-        """Only the main thread has use for what is collected."""
-        return {**vars(self), "_leaves": [], "_hulls": []}
 
     def first_stand_in(self) -> Stack:
         return self._stand_in(self._count.faces(), _SIZES[0])
@@ -68,9 +70,8 @@ class RootReduction:
         lower, upper = self._count.boxes.corners(nodes)
         return lower[:, :-2], upper[:, :-2]
 
-    def _narrowed_roots(self, boxes: Floats) -> Stack:
-        """Cut down to the directions of w in the boxes."""
-        hulls = np.array([*self._hulls, _on_faces(*self._directions(boxes))])
+    def _narrowed_roots(self, hulls: Floats) -> Stack:
+        """Cut down to the directions of w in these hulls."""
         least = hulls[..., 0, :].min(axis=0)
         greatest = hulls[..., 1, :].max(axis=0)
         # The faces of b and of s hold every shorter multiple, down to w = 0.
@@ -106,23 +107,23 @@ class RootReduction:
 
     def _collect(self, leaves: Floats, hulls: list[Floats], children: int) -> list[Stack]:
         """After the last round, the narrowed roots."""
-        self._leaves.append(leaves)
-        self._hulls += hulls
-        self._waiting += children - 1
-        if self._waiting:
+        ending = self._round
+        ending.leaves.append(leaves)
+        ending.hulls += hulls
+        ending.waiting += children - 1
+        if ending.waiting:
             return []
-        boxes = np.concatenate(self._leaves)
+        boxes = np.concatenate(ending.leaves)
+        ending.leaves.clear()
         lower, upper = self._directions(boxes)
         least = lower.min(axis=0, initial=1)
         greatest = upper.max(axis=0, initial=-1)
         rim = _RIM * (greatest - least)
         is_outermost = np.any((lower < least + rim) | (upper > greatest - rim), axis=1)
-        self._round += 1
-        if self._round == len(_SIZES) or not is_outermost.any():
-            self._leaves = []
-            return [self._narrowed_roots(boxes)]
-        self._leaves = [boxes[~is_outermost]]
+        number = ending.number + 1
+        if number == len(_SIZES) or not is_outermost.any():
+            return [self._narrowed_roots(np.array([*ending.hulls, _on_faces(lower, upper)]))]
         outermost = boxes[is_outermost]
         starts = range(0, len(outermost), _CHUNK)
-        self._waiting = len(starts)
-        return [self._stand_in(outermost[start : start + _CHUNK], _SIZES[self._round]) for start in starts]
+        self._round = _Round(number, len(starts), [boxes[~is_outermost]])
+        return [self._stand_in(outermost[start : start + _CHUNK], _SIZES[number]) for start in starts]
