@@ -134,6 +134,8 @@ def _natively(random, problem, best, label, repeats):
         add("native cut short", bound, **{"time_limit": 0.01} | cut_short(random, best))
     if not lp and not isinstance(problem, rm.HardMargin):
         boxes = [trial for trial in trials if trial.options["options"]["search"] == "box"][:4]
+        groups = next(trial for trial in trials if trial.options["options"]["search"] == "groups")
+        trials.append(Trial(f"{label}, groups as if large", problem, groups.options, as_if_large))
         trials += [Trial(f"{label}, box search as if large", problem, one.options, as_if_large) for one in boxes]
     return [Trial(f"{label}, auto", problem), Trial(f"{label}, heuristic", problem, {}, rm.heuristic), *trials]
 
