@@ -550,3 +550,26 @@ def test_a_point_whose_squares_overflow_is_turned_down_in_silence():
         assert not state.program.is_feasible(np.array([1e200, 0, 1]))
         state.offer(np.array([1e200, 0, np.inf]))
     assert state.x is None
+
+
+@pytest.mark.parametrize("backend", ["highs", "scip"])
+@pytest.mark.parametrize("unit", [1e-8, 1e-11])
+def test_a_column_that_is_fixed_at_0_does_not_hide_a_row_of_tiny_entries(backend, unit):
+    gains, loads = np.array([38, 6, 44, 15, 51, 5, 36]), np.array([38, 44, 24, 30, 7, 17, 55])
+    model = rm.Model()
+    chosen, idle = model.binary("chosen", 7), model.continuous("idle", lower=0, upper=0)
+    model.require(unit * loads @ chosen + 0.1 * idle <= 107 * unit)
+    model.maximize(1e3 * gains @ chosen + 5e9 * idle)
+    best = max(gains @ one for one in itertools.product([0, 1], repeat=7) if loads @ one <= 107)
+    assert_proved(rm.solve(model, backend=backend, formulation="textbook"), 1e3 * best)
+
+
+@pytest.mark.parametrize("backend", ["highs", "scip"])
+@pytest.mark.parametrize("sign", [1, -1])
+def test_a_side_that_the_bounds_rule_out_gives_no_unit(backend, sign):
+    model = rm.Model()
+    x = sign * model.continuous("x", **({"upper": 4} if sign > 0 else {"lower": -4}))
+    count, switch = model.integer("count", lower=1, upper=4), model.binary("switch")
+    model.require(x >= 2e7 * switch - 4)
+    model.minimize(1e6 * (rm.sum_squares(x) - 4 * x - 5 * count + 3 * switch))
+    assert_proved(rm.solve(model, backend=backend, formulation="textbook"), -24e6)

@@ -49,6 +49,20 @@ def engaged_range(program: Program) -> tuple[float, float]:
     return size_range(*engaged_sides(program.rows, program)) if program.integer.any() else program.rows.side_range
 
 
+def _attainable_sides(program: Program) -> tuple[Floats, Floats]:
+    """The engaged sides, but 0 for one that the bounds rule out. It only fixes its binary, and tells of no size."""
+    rows = program.rows
+    matrix = rows.matrix
+    lower, upper = engaged_sides(rows, program)
+    if not program.integer.any():
+        return lower, upper
+    counts = (matrix.data != 0) & ~big_m_entries(rows, program)
+    ends = matrix.data * np.where(counts, np.array([program.lower, program.upper])[:, matrix.indices], 0)
+    least = per_row(matrix, np.add, ends.min(axis=0), 0.0)
+    greatest = per_row(matrix, np.add, ends.max(axis=0), 0.0)
+    return np.where(lower > greatest, 0, lower), np.where(upper < least, 0, upper)
+
+
 class _Fit:
     """Equations `size * unit[column]**power = scale[row]`, with one unknown scale for each row."""
 
@@ -124,7 +138,7 @@ def natural_units(program: Program, noise: Floats) -> Floats:
     if program.integer.all():
         return np.ones(program.columns)
     fit, rows = _fit_of_entries(program)
-    lower, upper = engaged_sides(program.rows, program)
+    lower, upper = _attainable_sides(program)
     row_noise = program.rows.sizes @ noise
     terms = np.sqrt(np.maximum(np.diff(program.rows.matrix.indptr), 1))
     for sides in (lower, np.where(lower == upper, 0, upper)):
