@@ -89,7 +89,7 @@ def raised_ranks(ranks):
 
 MUTANTS = {
     "ramp box": (natively(RAMP, "box"), pruning_early(ramp_box)),
-    "root reduction": (natively(RAMP, "box", as_if_large, 20_000), after(ramp_box_root, "_on_face", np.zeros_like)),
+    "root reduction": (natively(RAMP, "box", as_if_large, 20_000), after(ramp_box_root, "_on_faces", np.zeros_like)),
     "count box": (natively(STEP, "box"), pruning_early(count_box, 0.7)),
     "conflict": (natively(RAMP, "conflict"), pruning_early(conflict)),
     "direction": (natively(NORM, "direction"), pruning_early(direction)),

@@ -92,3 +92,9 @@ def test_overlapping_conflicts_close_in_on_the_optimum_from_below(seed):
         one_job(cover, Budget(0, 0, 1))
         assert state.outward(cover.bound) <= best.objective * (1 + 1e-7)
     assert state.outward(cover.bound) >= 0.7 * best.objective
+
+
+def test_the_count_of_errors_takes_a_budget_of_no_feature():
+    problem = rm.RampLoss(*rm.data.type_a(12, 2), max_features=1).replace(max_features=0)
+    context = SolveContext(PlaneState(problem, OriginalState("native", None)), 0, [])
+    assert 0 < context.count.state.level < math.inf

@@ -27,7 +27,8 @@ class CountRelaxation:
     @cached_property
     def state(self) -> PlaneState:
         problem = self.problem
-        errors = LinearSeparation(problem.X, problem.y, weights=problem.weights, max_features=problem.max_features)
+        budget = problem.max_features or None  # a recognised model may allow no feature at all
+        errors = LinearSeparation(problem.X, problem.y, weights=problem.weights, max_features=budget)
         state = self.whole.beside(errors.replace(origin=problem.origin))
         state.offer(errors.trivial_plane())
         return state
