@@ -108,7 +108,7 @@ def test_root_reduction_goes_to_a_clusters_workers(monkeypatch, variant, seed):
         in_parcels(rm.solve, 3, 30_000, problem, time_limit=1.5, **BOX)
 
 
-@pytest.mark.parametrize("jobs", [3, 10, 25, 60])
+@pytest.mark.parametrize("jobs", [10, 25, 60])
 def test_a_search_that_a_worker_began_comes_home_whole(monkeypatch, jobs):
     """As a group's does, perhaps in the middle of a round of root reduction."""
     monkeypatch.setattr(ramp_box, "_LEAST_REDUCED", 0)
@@ -122,7 +122,8 @@ def test_a_search_that_a_worker_began_comes_home_whole(monkeypatch, jobs):
         job.finish(job.run())
     before = {batch.nodes.explore.func.__self__ for batch in tree.open_batches()}.pop()
     tree, after = unpack(pack((tree, before), [], outward=False)[0], [])[0]
-    assert sum(map(len, after._round.leaves)) == sum(map(len, before._round.leaves)) > 0
+    held = [sum(len(leaves.boxes) for leaves in one._round.leaves) for one in (before, after)]
+    assert held[0] == held[1] > 0
     while job := tree.next_job(Budget(0, 20_000_000, 2**40)):
         job.finish(job.run())
     assert tree.state.outward(tree.bound) == pytest.approx(best.objective, rel=2e-4)

@@ -5,19 +5,26 @@ A node of the count's box search is sixty times cheaper than the ramp's, so it r
 
 from dataclasses import dataclass, field
 from functools import partial
+from itertools import compress
 
 import numpy as np
 
 from ramp_backends.core.workers import AtHome
-from ramp_models.arrays import Floats
+from ramp_models.arrays import Floats, Mask
 from ramp_models.search.relaxators.box import BoxRelaxator
 from ramp_models.search.relaxators.box_kernel import new_leaves
 from ramp_models.search.relaxators.nodes import BOUND
 from ramp_models.search.relaxators.plunge import Plunge, PlungeResult, Stack, within_limits
 
 _SIZES = 0.5 * 0.78 ** np.arange(9)  # of the boxes, round by round
+_LAST = len(_SIZES) - 1
 _RIM = 0.12  # of the hull of all boxes: a round splits only those that reach into it
 _CHUNK = 1024  # boxes that a stand-in starts with
+_NOTHING = np.array([np.inf, -np.inf])  # a box that holds no other
+
+
+def _within(lower: Floats, upper: Floats, box: Floats) -> Mask:
+    return np.asarray(np.all((lower >= box[0]) & (upper <= box[1]), axis=1))
 
 
 def _on_faces(lower: Floats, upper: Floats) -> Floats:
@@ -35,12 +42,19 @@ def _on_faces(lower: Floats, upper: Floats) -> Floats:
     return hulls
 
 
+@dataclass(frozen=True)
+class _Leaves:
+    """Some of a round's. Those of the last round are most of all, and only their hull is needed."""
+
+    boxes: Floats
+    hull: Floats  # their least and greatest w, and in the last round as from `_on_faces`
+
+
 @dataclass
 class _Round(AtHome):
     number: int = 0
     waiting: int = 1  # stand-ins
-    leaves: list[Floats] = field(default_factory=list)
-    hulls: list[Floats] = field(default_factory=list)  # in place of the last round's leaves, as from `_on_faces`
+    leaves: list[_Leaves] = field(default_factory=list)
 
 
 class RootReduction:
@@ -60,10 +74,11 @@ class RootReduction:
         lower[:] = count.boxes.corners(faces)[0].min(axis=0)
 
     def first_stand_in(self) -> Stack:
-        return self._stand_in(self._count.faces(), _SIZES[0])
+        return self._stand_in(self._count.faces(), 0, _NOTHING)
 
-    def _stand_in(self, boxes: Floats, size: float) -> Stack:
-        return Stack(partial(self._explore, boxes, size), self._span.copy())
+    def _stand_in(self, boxes: Floats, number: int, inside: Floats) -> Stack:
+        """For the round of that number. Boxes whose w lie `inside` are left as they are."""
+        return Stack(partial(self._explore, boxes, number, inside), self._span.copy())
 
     def _directions(self, nodes: Floats) -> tuple[Floats, Floats]:
         """The corners without b and s, as views."""
@@ -88,42 +103,48 @@ class RootReduction:
             np.minimum(upper, box[1], out=upper)
         return Stack(self._roots.explore, faces[np.all(lowers <= uppers, axis=1)])
 
-    def _explore(self, boxes: Floats, size: float, slot: int, nodes: Floats, plunge: Plunge) -> PlungeResult:
-        leaves = new_leaves(size, 4096, boxes.shape[1])
-        found = []
-        while True:
-            boxes = self._count.divide(slot, boxes, plunge, leaves)
-            found.append(leaves.nodes[: leaves.filled[0]].copy())
-            plunge.work += 20_000
-            if not (len(boxes) and within_limits(plunge)):
-                break
-        children = [self._stand_in(part, size) for part in np.array_split(boxes, 2) if len(part)]
-        kept = np.concatenate(found)
-        hulls = []
-        if size == _SIZES[-1]:  # these leaves are most of all, and only their hulls are needed
-            hulls = [_on_faces(*self._directions(kept))]
-            kept = kept[:0].copy()
-        return PlungeResult(children, joins=[partial(self._collect, kept, hulls, len(children))])
+    def _as_leaves(self, boxes: Floats, number: int) -> _Leaves:
+        lower, upper = self._directions(boxes)
+        if number == _LAST:
+            return _Leaves(boxes[:0].copy(), _on_faces(lower, upper))
+        return _Leaves(boxes, np.array([lower.min(axis=0), upper.max(axis=0)]))
 
-    def _collect(self, leaves: Floats, hulls: list[Floats], children: int) -> list[Stack]:
-        """After the last round, the narrowed roots."""
+    def _explore(
+        self, boxes: Floats, number: int, inside: Floats, slot: int, nodes: Floats, plunge: Plunge
+    ) -> PlungeResult:
+        is_inside = _within(*self._directions(boxes), inside)
+        parts = [boxes[is_inside]]
+        boxes = boxes[~is_inside]
+        leaves = new_leaves(_SIZES[number], 4096, boxes.shape[1])
+        while len(boxes):
+            boxes = self._count.divide(slot, boxes, plunge, leaves)
+            parts.append(leaves.nodes[: leaves.filled[0]].copy())
+            plunge.work += 20_000
+            if not within_limits(plunge):
+                break
+        children = [self._stand_in(part, number, _NOTHING) for part in np.array_split(boxes, 2) if len(part)]
+        kept = np.concatenate(parts)
+        found = [self._as_leaves(kept[start : start + _CHUNK], number) for start in range(0, len(kept), _CHUNK)]
+        return PlungeResult(children, joins=[partial(self._collect, found, len(children))])
+
+    def _collect(self, found: list[_Leaves], children: int) -> list[Stack]:
+        """After the last round, the narrowed roots. No box is read here, as the main thread must keep up."""
         ending = self._round
-        ending.leaves.append(leaves)
-        ending.hulls += hulls
+        ending.leaves += found
         ending.waiting += children - 1
         if ending.waiting:
             return []
-        boxes = np.concatenate(ending.leaves)
-        ending.leaves.clear()
-        lower, upper = self._directions(boxes)
-        least = lower.min(axis=0, initial=1)
-        greatest = upper.max(axis=0, initial=-1)
+        if not ending.leaves:
+            return [self._narrowed_roots(_on_faces(*self._directions(self._span[:0]))[None])]
+        hulls = np.array([leaves.hull for leaves in ending.leaves])
+        if ending.number == _LAST:
+            return [self._narrowed_roots(hulls)]
+        least = hulls[:, 0].min(axis=0)
+        greatest = hulls[:, 1].max(axis=0)
         rim = _RIM * (greatest - least)
-        is_outermost = np.any((lower < least + rim) | (upper > greatest - rim), axis=1)
-        number = ending.number + 1
-        if number == len(_SIZES) or not is_outermost.any():
-            return [self._narrowed_roots(np.array([*ending.hulls, _on_faces(lower, upper)]))]
-        outermost = boxes[is_outermost]
-        starts = range(0, len(outermost), _CHUNK)
-        self._round = _Round(number, len(starts), [boxes[~is_outermost]])
-        return [self._stand_in(outermost[start : start + _CHUNK], _SIZES[number]) for start in starts]
+        inside = np.array([least + rim, greatest - rim])
+        rests = _within(hulls[:, 0], hulls[:, 1], inside)
+        number = _LAST if rests.all() else ending.number + 1
+        rests &= number < _LAST
+        self._round = _Round(number, int(np.count_nonzero(~rests)), list(compress(ending.leaves, rests)))
+        return [self._stand_in(leaves.boxes, number, inside) for leaves in compress(ending.leaves, ~rests)]
