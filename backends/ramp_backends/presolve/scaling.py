@@ -34,8 +34,7 @@ def _row_factors(rows: Rows, program: Program) -> Floats:
     sizes = rows.sizes.data
     big_m = big_m_entries(rows, program)
     sides = np.fmin(*np.abs(engaged_sides(rows, program))) if big_m.any() else 0.0
-    is_idle = (program.lower == 0) & (program.upper == 0)  # its entry is no term, however large
-    greatest = per_row(matrix, np.maximum, sizes * ~(big_m | is_idle[matrix.indices]), 0.0)
+    greatest = per_row(matrix, np.maximum, sizes * ~big_m, 0.0)
     greatest = np.maximum(greatest, np.where(per_row(matrix, np.add, big_m * 1.0, 0.0) > 0, sides, 0))
     whole = program.integer[matrix.indices]
     least = per_row(matrix, np.minimum, np.where(whole | (sizes == 0), np.inf, sizes), np.inf)

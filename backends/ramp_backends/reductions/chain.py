@@ -10,7 +10,7 @@ from ramp_backends.reductions.apex import Apex
 from ramp_backends.reductions.base import EngineRun, Reduction
 from ramp_backends.reductions.big_m import BigM
 from ramp_backends.reductions.chords import Chords
-from ramp_backends.reductions.extreme_entries import HugeEntries, HugeValues, TinyEntries
+from ramp_backends.reductions.extreme_entries import FaintRows, HugeEntries, HugeValues, TinyEntries
 from ramp_backends.reductions.free_columns import SplitFreeColumns
 from ramp_backends.reductions.objective import CutoffRow, Epigraph, ScaleObjective
 from ramp_backends.reductions.tangents import Tangents
@@ -32,7 +32,8 @@ class ReductionChain:
         self.objective = ScaleObjective(engine)
         self.tangents = Tangents(engine)
         self._chain: list[Reduction] = [
-            *(kind(engine) for kind in (Covers, Apex, HugeEntries, TrivialPresolve, TinyEntries, HugeValues)),
+            *(kind(engine) for kind in (Covers, Apex, HugeEntries, TrivialPresolve)),
+            *(kind(engine) for kind in (TinyEntries, HugeValues, FaintRows)),
             self.objective,
             *(kind(engine) for kind in (BigM, Chords, Epigraph)),
             self.tangents,

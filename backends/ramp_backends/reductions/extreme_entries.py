@@ -8,7 +8,17 @@ import numpy as np
 
 from ramp_backends.core.certificate import Unfounded, UpToLevel
 from ramp_backends.presolve.bounds import propagated_region
-from ramp_backends.program import READ_AS_ZERO, Floats, Program, Rows, per_entry, per_row, size_range, with_entries
+from ramp_backends.program import (
+    FEASIBILITY,
+    READ_AS_ZERO,
+    Floats,
+    Program,
+    Rows,
+    per_entry,
+    per_row,
+    size_range,
+    with_entries,
+)
 from ramp_backends.reductions.base import EngineRun, Reduction
 
 _HUGE_VALUE = 1e10
@@ -88,6 +98,25 @@ class HugeValues(Reduction):
         return run.assuming(
             Unfounded("a row needs values so large that their rounding exceeds the engine's tolerances")
         )
+
+
+class FaintRows(Reduction):
+    """A row of tiny integer terms, which a few ordinary entries kept from being scaled up.
+
+    Where those few are held at 0, the row is decided within the tolerances. It changes only what the bound assumes.
+    """
+
+    def accepts(self, run: EngineRun) -> bool:
+        rows = run.program.rows
+        if rows.size_range[0] >= FEASIBILITY:
+            return False
+        sizes = rows.sizes.data
+        is_faint = (sizes < FEASIBILITY) & run.program.integer[rows.matrix.indices]
+        majority = per_row(rows.matrix, np.add, np.where(is_faint, 1.0, -1.0) * (sizes > 0), 0.0) > 0
+        return bool(np.any(majority & (np.fmin(np.abs(rows.lower), np.abs(rows.upper)) < _NEGLIGIBLE_TERM)))
+
+    def apply(self, run: EngineRun) -> EngineRun:
+        return run.assuming(Unfounded("a row's side and most of its coefficients are below the engine's tolerances"))
 
 
 def _tiny_terms_are_negligible(program: Program, are_noise: bool, level: float) -> bool:
